@@ -1,0 +1,1 @@
+"""Results, their file format and signing."""

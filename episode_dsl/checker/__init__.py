@@ -1,0 +1,1 @@
+"""The trusted core: it replays evidence in rigorous arithmetic, and only its word is a verdict."""

@@ -1,0 +1,1 @@
+"""Motifs, compositions and the closed-form curve."""

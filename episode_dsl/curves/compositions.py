@@ -1,0 +1,107 @@
+"""Compositions: sequences of motifs, their transition points, and their description in words."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby, pairwise
+from typing import Literal
+
+from episode_dsl.curves.motifs import Motif
+
+PointKind = Literal["start", "peak", "nadir", "inflection", "end"]
+
+
+@dataclass(frozen=True)
+class Run:
+    """A monotone stretch: motifs `first` to `last`, inclusive. Motif i leads from point i to point i + 1."""
+
+    direction: int
+    first: int
+    last: int
+
+
+@dataclass(frozen=True, order=True)
+class Composition:
+    motifs: tuple[Motif, ...]
+
+    def __post_init__(self) -> None:
+        if not self.motifs:
+            raise ValueError("a composition needs at least one motif")
+        for before, after in pairwise(self.motifs):
+            if not before.can_precede(after):
+                raise ValueError(f"no smooth curve passes from `{before}` to `{after}`")
+
+    @classmethod
+    def of(cls, motifs: Iterable[str]) -> "Composition":
+        return cls(tuple(Motif(motif) for motif in motifs))
+
+    def __str__(self) -> str:
+        return f"({', '.join(self.motifs)})"
+
+    @property
+    def tail(self) -> Motif | None:
+        return None if self.motifs[-1].is_bounded else self.motifs[-1]
+
+    @property
+    def has_asymptote(self) -> bool:
+        return self.motifs[-1].has_asymptote
+
+    @cached_property
+    def points(self) -> tuple[PointKind, ...]:
+        """The kind of each transition point. A tail begins at the last one."""
+        kinds: list[PointKind] = ["start"]
+        for before, after in pairwise(self.motifs):
+            if before.direction == after.direction:
+                kinds.append("inflection")
+            else:
+                kinds.append("peak" if before.direction > 0 else "nadir")
+        return tuple(kinds) if self.tail else (*kinds, "end")
+
+    @cached_property
+    def runs(self) -> tuple[Run, ...]:
+        stretches = groupby(range(len(self.motifs)), key=lambda index: self.motifs[index].direction)
+        return tuple(Run(sign, indices[0], indices[-1]) for sign, group in stretches if (indices := [*group]))
+
+    def is_turn(self, point: int) -> bool:
+        return self.points[point] in ("peak", "nadir")
+
+    def find_point(self, kind: str, ordinal: int = 1) -> int | None:
+        """The position of the `ordinal`-th point of that kind, counting from 1."""
+        positions = [position for position, found in enumerate(self.points) if found == kind]
+        return positions[ordinal - 1] if 1 <= ordinal <= len(positions) else None
+
+    def point_name(self, point: int) -> str:
+        """The point as a claim names it: `peak`, `peak(2)`."""
+        kind = self.points[point]
+        ordinal = self.points[: point + 1].count(kind)
+        return kind if ordinal == 1 else f"{kind}({ordinal})"
+
+    def in_words(self) -> str:
+        return ", then ".join(self._describe(run) for run in self.runs)
+
+    def _describe(self, run: Run) -> str:
+        rises = run.direction > 0
+        verb, last = "rises" if rises else "falls", self.motifs[run.last]
+        if run.last < len(self.motifs) - 1:
+            return f"{verb} to a {'peak' if rises else 'nadir'}"
+        if last.has_asymptote:
+            return f"{'rises' if rises else 'decays'} towards an asymptote"
+        if last.is_bounded:
+            return f"{verb} until the end"
+        return f"{verb} without limit, ever {'faster' if last.steepens else 'more slowly'}"
+
+
+def compositions_up_to(length: int, *, bounded: bool, repeated_inflections: bool = False) -> list[Composition]:
+    """Every composition of at most `length` motifs, shortest first."""
+    found: list[Composition] = []
+    layer: list[tuple[Motif, ...]] = [(motif,) for motif in Motif]
+    for _ in range(length):
+        found += [Composition(chain) for chain in layer if chain[-1].is_bounded == bounded]
+        layer = [
+            (*chain, motif)
+            for chain in layer
+            for motif in Motif
+            if chain[-1].can_precede(motif)
+            and (repeated_inflections or [m.direction for m in chain[-2:]] != [motif.direction] * 2)
+        ]
+    return found

@@ -1,0 +1,426 @@
+"""A spec after parsing: names resolved, `let` expanded, units converted, numbers exact.
+
+Every number is in the units that the spec declares for its features, outputs and time; where two units meet,
+an exact factor has been multiplied in. Spans and wording take no part in equality, so the same spec as text
+and as YAML gives equal trees.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from pathlib import Path
+from typing import Literal
+
+Motifs = tuple[str, ...]
+Relation = Literal["<", "<=", "=", "!=", ">=", ">"]
+Verb = Literal["require", "verify", "prefer"]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of one source line. Lines and columns count from 1."""
+
+    file: str
+    line: int
+    column: int
+    length: int
+    source_line: str
+
+
+@dataclass(frozen=True)
+class Node:
+    span: Span | None = field(default=None, compare=False, repr=False, kw_only=True)
+
+
+# Expressions
+
+
+@dataclass(frozen=True)
+class Number(Node):
+    value: Fraction
+
+
+@dataclass(frozen=True)
+class Infinity(Node):
+    """Only as the upper end of a window or of an `in` range."""
+
+
+@dataclass(frozen=True)
+class Text(Node):
+    """A level's label in `at`, or text that a column is compared with."""
+
+    value: str
+
+
+@dataclass(frozen=True)
+class FeatureValue(Node):
+    """A numeric feature, or a categorical one whose levels are all numbers."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Time(Node):
+    """The `t` of `for t in a .. b`."""
+
+
+@dataclass(frozen=True)
+class PointProperty(Node):
+    """`peak(2).time` has the ordinal 2."""
+
+    output: str
+    point: Literal["start", "peak", "nadir", "inflection", "end"]
+    ordinal: int
+    coordinate: Literal["time", "value", "slope"]
+
+
+@dataclass(frozen=True)
+class Quantity(Node):
+    """Any other quantity, with its arguments in the order written."""
+
+    output: str
+    name: Literal[
+        "asymptote",
+        "terminal_half_life",
+        "half_time",
+        "doubling_time",
+        "value",
+        "slope",
+        "auc",
+        "max_value",
+        "min_value",
+        "time_above",
+        "time_to",
+    ]
+    arguments: tuple[Expression, ...] = ()
+
+
+@dataclass(frozen=True)
+class Unary(Node):
+    operator: Literal["-", "abs", "log", "exp"]
+    operand: Expression
+
+
+@dataclass(frozen=True)
+class Binary(Node):
+    operator: Literal["+", "-", "*", "/", "^"]
+    left: Expression
+    right: Expression
+
+
+@dataclass(frozen=True)
+class At(Node):
+    """All changes are computed from the unchanged subject. A categorical feature's change is a `Text`."""
+
+    operand: Expression
+    changes: tuple[tuple[str, Expression], ...]
+
+
+@dataclass(frozen=True)
+class Column(Node):
+    """Only in expressions over the rows of a table, as is `Reduce`."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Reduce(Node):
+    """One value per curve, from its rows before `keep`."""
+
+    reducer: Literal["first", "last", "mean", "min", "max"]
+    operand: Expression
+    where: Condition | None = None
+
+
+@dataclass(frozen=True)
+class RowFunction(Node):
+    """`max(AFRLT, 0)` or `round(x)`, within a row."""
+
+    name: Literal["min", "max", "round"]
+    arguments: tuple[Expression, ...]
+
+
+Expression = (
+    Number
+    | Infinity
+    | Text
+    | FeatureValue
+    | Time
+    | PointProperty
+    | Quantity
+    | Unary
+    | Binary
+    | At
+    | Column
+    | Reduce
+    | RowFunction
+)
+
+
+# Conditions
+
+
+@dataclass(frozen=True)
+class Compare(Node):
+    left: Expression
+    relation: Relation
+    right: Expression
+
+
+@dataclass(frozen=True)
+class InRange(Node):
+    operand: Expression
+    low: Expression
+    high: Expression
+
+
+@dataclass(frozen=True)
+class HasLevel(Node):
+    """`Form = "x"`, `Form != "x"` and `Form in {...}`, as the labels that satisfy it (`Not` wraps `!=`)."""
+
+    feature: str
+    labels: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class ShapeIs(Node):
+    output: str
+    compositions: tuple[Motifs, ...]
+
+
+@dataclass(frozen=True)
+class IsMissing(Node):
+    operand: Expression
+
+
+@dataclass(frozen=True)
+class Not(Node):
+    operand: Condition
+
+
+@dataclass(frozen=True)
+class And(Node):
+    operands: tuple[Condition, ...]
+
+
+@dataclass(frozen=True)
+class Or(Node):
+    operands: tuple[Condition, ...]
+
+
+@dataclass(frozen=True)
+class Trend(Node):
+    """Of every pair of subjects that differ only in `feature`. Under `and` at most, never `or` or `not`."""
+
+    operand: Expression
+    feature: str
+    kind: Literal["increases", "decreases", "independent"]
+    strict: bool = False
+
+
+Condition = Compare | InRange | HasLevel | ShapeIs | IsMissing | Not | And | Or | Trend
+
+
+# Declarations
+
+
+@dataclass(frozen=True)
+class Range(Node):
+    """Closed. Only a range of time may have no upper end."""
+
+    low: Fraction
+    high: Fraction | None
+
+
+@dataclass(frozen=True)
+class Level(Node):
+    """`"male" = 1` has the code 1. A bare number is its own code, and its label is its shortest decimal."""
+
+    label: str
+    code: Fraction | str | None = None
+    is_number: bool = False
+
+
+@dataclass(frozen=True)
+class Feature(Node):
+    """With neither `range` nor `levels`, the data (or a given model) supplies one of them."""
+
+    name: str
+    unit: str | None
+    source: Expression
+    range: Range | None = None
+    levels: tuple[Level, ...] | None = None
+    otherwise: Number | Text | Literal["drop"] | None = None
+
+
+@dataclass(frozen=True)
+class Censoring(Node):
+    limit: Expression
+    where: Condition | None = None
+
+
+@dataclass(frozen=True)
+class Shape(Node):
+    """Every admissible composition, shortest first."""
+
+    compositions: tuple[Motifs, ...]
+    text: str = field(default="any", compare=False)
+
+
+@dataclass(frozen=True)
+class Given(Node):
+    """A start that is not learned: `factor` times the feature, or `factor` itself."""
+
+    factor: Fraction
+    feature: str | None = None
+
+
+@dataclass(frozen=True)
+class Output(Node):
+    name: str
+    unit: str | None
+    source: Expression
+    shape: Shape
+    where: Condition | None = None
+    start: Given | None = None
+    error: Literal["additive", "proportional", "combined"] = "additive"
+    censored: Censoring | None = None
+
+
+@dataclass(frozen=True)
+class Dose(Node):
+    amount: Expression
+    where: Condition | None = None
+
+
+@dataclass(frozen=True)
+class Holdout(Node):
+    """Either the subjects that `where` picks, or another file."""
+
+    name: str
+    where: Condition | None = None
+    path: str | None = None
+
+
+@dataclass(frozen=True)
+class FileOptions(Node):
+    """What settles a file that can be read in more than one way."""
+
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    header: int | None = None
+    sheet: str | None = None
+    missing: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Wide(Node):
+    """`wide DV from "c{time}"`: the columns that match become rows, with the time taken from their names."""
+
+    column: str
+    pattern: str
+
+
+@dataclass(frozen=True)
+class Data(Node):
+    path: str
+    subject: tuple[Column, ...]
+    time: Expression
+    keep: Condition | None = None
+    dose: Dose | None = None
+    holdouts: tuple[Holdout, ...] = ()
+    wide: tuple[Wide, ...] = ()
+    options: FileOptions = FileOptions()
+
+
+@dataclass(frozen=True)
+class Assumption(Node):
+    condition: Condition
+    text: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Claim(Node):
+    """`name` is the label, or else the claim in its canonical wording. `text` is as written, without label.
+
+    `unit` is that of the left side where the claim is one comparison or range.
+    """
+
+    verb: Verb
+    name: str
+    body: Condition
+    times: Range | None = None
+    where: Condition | None = None
+    strength: Fraction | None = None
+    unit: str | None = field(default=None, compare=False)
+    text: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Expectation(Node):
+    """`test` compares a placeholder `Column(metric)` with numbers; `where` speaks of features and columns.
+
+    `output` is None where the metric pools all outputs. `level` is 9/10 for `coverage(90%)`.
+    """
+
+    name: str
+    output: str | None
+    metric: Literal["rmse", "bias", "fold_error", "coverage"]
+    test: Compare | InRange
+    level: Fraction | None = None
+    by: str | None = None
+    on: str | None = None
+    where: Condition | None = None
+    unit: str | None = field(default=None, compare=False)
+    text: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Fit(Node):
+    """None leaves the choice to the trainer. `vary_by` is empty for `vary by none`."""
+
+    seed: int = 0
+    folds: int = 5
+    link: Literal["multiplicative", "additive"] = "multiplicative"
+    vary_by: tuple[str, ...] | None = None
+    depth: int | None = None
+    min_leaf: int | None = None
+    min_gain: Fraction | None = None
+    motif_cost: Fraction | None = None
+
+
+@dataclass(frozen=True)
+class Context(Node):
+    """Free text for the certificate and the report: `context`, `question` and `risk`."""
+
+    use: str | None = None
+    question: str | None = None
+    risk: str | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    """The spec as it was written. Data paths are relative to `folder`."""
+
+    file: str
+    text: str
+    syntax: Literal["episode", "yaml"]
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Spec:
+    name: str
+    data: Data | None
+    time_unit: str | None
+    time_span: Range
+    valid_for: Range | None
+    features: tuple[Feature, ...]
+    assumptions: tuple[Assumption, ...]
+    outputs: tuple[Output, ...]
+    claims: tuple[Claim | Expectation, ...]
+    fit: Fit
+    context: Context
+    source: Source = field(compare=False, repr=False)

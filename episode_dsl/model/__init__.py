@@ -1,0 +1,1 @@
+"""The fitted model as frozen data: composition map, GAMs, prediction and the file format."""

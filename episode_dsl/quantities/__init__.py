@@ -1,0 +1,1 @@
+"""What claims can name: where each quantity exists, and its value in floats."""

@@ -1,0 +1,1 @@
+"""Certificates and models as people read them."""

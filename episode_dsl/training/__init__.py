@@ -1,0 +1,1 @@
+"""A plan and subjects to a model."""
