@@ -91,7 +91,9 @@ class Composition:
         return f"{verb} without limit, ever {'faster' if last.steepens else 'more slowly'}"
 
 
-def compositions_up_to(length: int, *, bounded: bool, repeated_inflections: bool = False) -> list[Composition]:
+def compositions_up_to(
+    length: int, *, bounded: bool, repeated_inflections: bool = False
+) -> list[Composition]:
     """Every composition of at most `length` motifs, shortest first."""
     found: list[Composition] = []
     layer: list[tuple[Motif, ...]] = [(motif,) for motif in Motif]

@@ -1,0 +1,117 @@
+"""The fitted model. Every number in it means exactly the decimal that its file shows."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from episode_dsl.curves.curve import Curve
+from episode_dsl.model.fields import Exact, Frozen
+from episode_dsl.model.gam import Features, Floats, LevelTerm
+from episode_dsl.model.regions import Leaf, LevelSplit, Region, Tree, nodes, regions_of
+
+FORMAT_VERSION = 1
+
+
+class NumberFeature(Frozen):
+    kind: Literal["number"] = "number"
+    unit: str | None = None
+    range: tuple[Exact, Exact]
+    observed: tuple[float, float]
+    histogram: tuple[int, ...] = ()
+    """Training curves in equal bins across `observed`."""
+
+
+class LevelFeature(Frozen):
+    kind: Literal["levels"] = "levels"
+    unit: str | None = None
+    levels: Annotated[tuple[str, ...], Field(min_length=1)]
+    counts: tuple[int, ...] = ()
+
+
+ModelFeature = Annotated[NumberFeature | LevelFeature, Field(discriminator="kind")]
+
+
+class OutputModel(Frozen):
+    unit: str | None = None
+    tree: Tree
+    regions: tuple[Region, ...]
+    observed_times: tuple[float, float]
+
+    def curves(self, features: Features, count: int) -> Iterator[tuple[NDArray[np.intp], Curve]]:
+        """For each region that some of the subjects fall in: which subjects, and their curves."""
+        assigned = regions_of(self.tree, features, count)
+        for index, region in enumerate(self.regions):
+            members = np.flatnonzero(assigned == index)
+            if len(members):
+                yield members, region.curves({name: v[members] for name, v in features.items()}, len(members))
+
+    def predict(self, features: Features, count: int, subject: NDArray[np.intp], time: Floats) -> Floats:
+        """The typical value for each pair of a subject's index and a time."""
+        predicted = np.empty(len(time))
+        for members, curves in self.curves(features, count):
+            position = np.full(count, -1)
+            position[members] = np.arange(len(members))
+            rows = np.flatnonzero(position[subject] >= 0)
+            # Blocks that fit the processor's cache are several times faster than one pass.
+            for block in np.array_split(rows, len(rows) // 8192 + 1):
+                with np.errstate(over="ignore"):
+                    predicted[block] = curves.take(position[subject[block]]).value(time[block])
+        return predicted
+
+
+class Model(Frozen):
+    format: Literal["episode-model"] = "episode-model"
+    format_version: Literal[1] = 1
+    name: str
+    declarations: str
+    """The spec without its claims, in canonical form: the domain, and how the training data was laid out."""
+    time_unit: str | None = None
+    time_span: tuple[Exact, Exact | None]
+    features: dict[str, ModelFeature]
+    outputs: Annotated[dict[str, OutputModel], Field(min_length=1)]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for name, feature in self.features.items():
+            if isinstance(feature, NumberFeature) and feature.range[0] > feature.range[1]:
+                raise ValueError(f"the range of `{name}` is empty")
+        for output in self.outputs.values():
+            self._check_tree(output)
+            for region in output.regions:
+                self._check_region(region)
+        return self
+
+    def _check_tree(self, output: OutputModel) -> None:
+        for node in nodes(output.tree):
+            if isinstance(node, Leaf):
+                if not 0 <= node.region < len(output.regions):
+                    raise ValueError(f"the tree names region {node.region}, which is not there")
+            else:
+                self._check_use(node.feature, node.levels if isinstance(node, LevelSplit) else None)
+
+    def _check_region(self, region: Region) -> None:
+        if (region.start_time, region.end_time) != self.time_span:
+            raise ValueError("a region's span of time is not the model's")
+        for given in (region.start, region.asymptote):
+            if given and given.feature and given.feature not in self.features:
+                raise ValueError(f"`{given.feature}` is not one of its features")
+        for term in (term for gam in region.parameters.values() for term in gam.terms):
+            self._check_use(term.feature, tuple(term.effects) if isinstance(term, LevelTerm) else None)
+            if isinstance(term, LevelTerm) and len(term.effects) != len(self.levels(term.feature)):
+                raise ValueError(f"a term lacks a level of `{term.feature}`")
+            if term.when:
+                self._check_use(term.when.feature, (term.when.level,))
+
+    def _check_use(self, name: str, levels: tuple[str, ...] | None) -> None:
+        expected = NumberFeature if levels is None else LevelFeature
+        if not isinstance(self.features.get(name), expected) or not set(levels or ()) <= set(
+            self.levels(name)
+        ):
+            raise ValueError(f"`{name}` is not used as it is declared")
+
+    def levels(self, name: str) -> tuple[str, ...]:
+        feature = self.features[name]
+        return feature.levels if isinstance(feature, LevelFeature) else ()

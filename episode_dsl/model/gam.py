@@ -1,0 +1,89 @@
+"""A generalised additive model of one raw parameter: an intercept and a shape function per feature."""
+
+from collections.abc import Mapping
+from itertools import pairwise
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from episode_dsl.model.fields import Frozen
+
+Floats = NDArray[np.float64]
+Features = Mapping[str, NDArray[Any]]
+"""One array per feature: floats, or the labels of a categorical feature's levels."""
+
+DEGREE = 3
+Beyond = Literal["linear", "constant"]
+
+
+def spline_basis(breaks: tuple[float, ...], beyond: Beyond, values: Floats) -> Floats:
+    """One row per value: the clamped cubic B-splines on `breaks`, continued outside them."""
+    return _evaluate_spline(breaks, np.eye(len(breaks) + DEGREE - 1), beyond, values)
+
+
+def _evaluate_spline(
+    breaks: tuple[float, ...], coefficients: Floats, beyond: Beyond, values: Floats
+) -> Floats:
+    from scipy.interpolate import BSpline  # A quarter of a second that `lint` need not pay.
+
+    spline = BSpline((breaks[0],) * DEGREE + breaks + (breaks[-1],) * DEGREE, coefficients, DEGREE)
+    inside = np.clip(values, breaks[0], breaks[-1])
+    result: Floats = spline(inside)
+    outside = values != inside
+    if beyond == "linear" and outside.any():
+        result[outside] += (spline(inside[outside], nu=1).T * (values - inside)[outside]).T
+    return result
+
+
+class When(Frozen):
+    """The term counts only for subjects with this level, and is 0 for the others."""
+
+    feature: str
+    level: str
+
+
+class SplineTerm(Frozen):
+    kind: Literal["spline"] = "spline"
+    feature: str
+    when: When | None = None
+    breaks: Annotated[tuple[float, ...], Field(min_length=2, max_length=200)]
+    coefficients: tuple[float, ...]
+    beyond: Beyond = "linear"
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if any(left >= right for left, right in pairwise(self.breaks)):
+            raise ValueError("a spline's breaks must increase")
+        if len(self.coefficients) != len(self.breaks) + DEGREE - 1:
+            raise ValueError("a spline needs two more coefficients than breaks")
+        return self
+
+    def __call__(self, values: NDArray[Any]) -> Floats:
+        return _evaluate_spline(self.breaks, np.array(self.coefficients), self.beyond, values)
+
+
+class LevelTerm(Frozen):
+    kind: Literal["levels"] = "levels"
+    feature: str
+    when: When | None = None
+    effects: dict[str, float]
+
+    def __call__(self, labels: NDArray[Any]) -> Floats:
+        return np.select([labels == label for label in self.effects], [*self.effects.values()], np.nan)
+
+
+Term = Annotated[SplineTerm | LevelTerm, Field(discriminator="kind")]
+
+
+class Gam(Frozen):
+    intercept: float
+    terms: tuple[Term, ...] = ()
+
+    def __call__(self, features: Features, count: int) -> Floats:
+        total = np.full(count, self.intercept)
+        for term in self.terms:
+            effect = term(features[term.feature])
+            total += effect * (features[term.when.feature] == term.when.level) if term.when else effect
+        return total

@@ -1,0 +1,158 @@
+"""The composition map, a small tree over the features, and each region's property map."""
+
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from episode_dsl.curves.compositions import Composition
+from episode_dsl.curves.curve import Curve
+from episode_dsl.curves.drawing import draw
+from episode_dsl.curves.form import Form, Window
+from episode_dsl.curves.motifs import Motif
+from episode_dsl.model.fields import Exact, Frozen
+from episode_dsl.model.gam import Features, Floats, Gam
+
+
+class GivenValue(Frozen):
+    """`factor` times the feature, or `factor` itself."""
+
+    factor: Exact
+    feature: str | None = None
+
+    def __call__(self, features: Features, count: int) -> Floats:
+        return float(self.factor) * (features[self.feature].astype(float) if self.feature else np.ones(count))
+
+
+class TimeWindow(Frozen):
+    point: int
+    earliest: Exact | None = None
+    latest: Exact | None = None
+
+
+class Region(Frozen):
+    """One composition, and a GAM for each of its raw parameters."""
+
+    composition: Annotated[tuple[Motif, ...], Field(max_length=32)]
+    start_time: Exact
+    end_time: Exact | None = None
+    start: GivenValue | None = None
+    asymptote: GivenValue | None = None
+    windows: tuple[TimeWindow, ...] = ()
+    additive: bool = False
+    time_scale: float
+    value_scale: float
+    value_offset: float
+    parameters: dict[str, Gam]
+    curves_seen: int = 0
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.parameters.keys() != self.form.parameters.keys():
+            raise ValueError(
+                f"{self.form.composition} needs the parameters {', '.join(self.form.parameters)}"
+            )
+        return self
+
+    @classmethod
+    def of(
+        cls,
+        form: Form,
+        parameters: dict[str, Gam],
+        start: GivenValue | None = None,
+        asymptote: GivenValue | None = None,
+        curves_seen: int = 0,
+    ) -> "Region":
+        return cls(
+            composition=form.composition.motifs,
+            start_time=form.start_time,
+            end_time=form.end_time,
+            start=start,
+            asymptote=asymptote,
+            windows=tuple(
+                TimeWindow(point=w.point, earliest=w.earliest, latest=w.latest) for w in form.windows
+            ),
+            additive=form.additive,
+            time_scale=form.time_scale,
+            value_scale=form.value_scale,
+            value_offset=form.value_offset,
+            parameters=parameters,
+            curves_seen=curves_seen,
+        )
+
+    @property
+    def form(self) -> Form:
+        return Form(
+            Composition(self.composition),
+            self.start_time,
+            self.end_time,
+            self.start is not None,
+            self.asymptote is not None,
+            tuple(Window(window.point, window.earliest, window.latest) for window in self.windows),
+            self.additive,
+            self.time_scale,
+            self.value_scale,
+            self.value_offset,
+        )
+
+    def raw(self, features: Features, count: int) -> dict[str, Floats]:
+        return {name: gam(features, count) for name, gam in self.parameters.items()}
+
+    def curves(self, features: Features, count: int, raw: dict[str, Floats] | None = None) -> Curve:
+        """The typical curves, or those of other raw parameters. Times broadcast along the last axis."""
+        return draw(
+            self.form,
+            raw or self.raw(features, count),
+            start=self.start(features, count) if self.start else None,
+            asymptote=self.asymptote(features, count) if self.asymptote else None,
+        )
+
+
+class Leaf(Frozen):
+    kind: Literal["leaf"] = "leaf"
+    region: int
+
+
+class NumberSplit(Frozen):
+    """Subjects with `feature <= threshold` go left."""
+
+    kind: Literal["number"] = "number"
+    feature: str
+    threshold: float
+    left: "Tree"
+    right: "Tree"
+
+    def goes_left(self, features: Features) -> NDArray[np.bool_]:
+        return features[self.feature] <= self.threshold
+
+
+class LevelSplit(Frozen):
+    """Subjects with one of these levels go left."""
+
+    kind: Literal["levels"] = "levels"
+    feature: str
+    levels: tuple[str, ...]
+    left: "Tree"
+    right: "Tree"
+
+    def goes_left(self, features: Features) -> NDArray[np.bool_]:
+        return np.isin(features[self.feature], self.levels)
+
+
+Tree = Annotated[Leaf | NumberSplit | LevelSplit, Field(discriminator="kind")]
+
+
+def nodes(tree: Tree) -> Iterator[Tree]:
+    yield tree
+    if not isinstance(tree, Leaf):
+        yield from nodes(tree.left)
+        yield from nodes(tree.right)
+
+
+def regions_of(tree: Tree, features: Features, count: int) -> NDArray[np.intp]:
+    if isinstance(tree, Leaf):
+        return np.full(count, tree.region)
+    left, right = regions_of(tree.left, features, count), regions_of(tree.right, features, count)
+    return np.where(tree.goes_left(features), left, right)

@@ -1,0 +1,95 @@
+"""Versioned JSON files: read with clear errors, and written whole or not at all."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from episode_dsl.language.diagnostics import error
+from episode_dsl.model.fitted import FORMAT_VERSION, Model
+
+MAX_FILE_BYTES = 200 * 2**20
+
+Document = TypeVar("Document", bound=BaseModel)
+
+
+def model_text(model: Model) -> str:
+    """The model file's contents. The checker reads this text, and the certificate records its hash."""
+    return json.dumps(model.model_dump(mode="json"), indent=1, allow_nan=False) + "\n"
+
+
+def parse_model(text: str, origin: str) -> Model:
+    return validate(Model, parse_json(text, origin, "model"), origin, "model", FORMAT_VERSION)
+
+
+def read_text(path: Path, kind: str) -> str:
+    try:
+        if path.stat().st_size > MAX_FILE_BYTES:
+            raise error(f"the {kind} file `{path}` is larger than the limit of {MAX_FILE_BYTES >> 20} MB")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as failure:
+        raise error(f"cannot read the {kind} file `{path}`: {failure.strerror}") from None
+    except UnicodeDecodeError:
+        raise error(f"`{path}` is not a {kind} file: it is not UTF-8 text") from None
+
+
+def parse_json(text: str, origin: str, kind: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_without_repeats)
+    except (ValueError, RecursionError) as failure:
+        reason = "it is nested too deeply" if isinstance(failure, RecursionError) else failure
+        raise error(f"the {kind} file `{origin}` is damaged: {reason}", help=_RESTORE) from None
+
+
+def validate(schema: type[Document], content: Any, origin: str, kind: str, newest: int) -> Document:
+    if not isinstance(content, dict) or content.get("format") != f"episode-{kind}":
+        raise error(f"`{origin}` is not a {kind} file", help=f"`episode check` writes one as {kind}.json")
+    version = content.get("format_version")
+    if isinstance(version, int) and version > newest:
+        raise error(
+            f"the {kind} file `{origin}` has format version {version}, and this program reads up to {newest}",
+            help="upgrade episode-dsl",
+        )
+    try:
+        return schema.model_validate(content)
+    except ValidationError as failure:
+        first = failure.errors()[0]
+        place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
+        reason = first["msg"].removeprefix("Value error, ")
+        raise error(f"the {kind} file `{origin}` is damaged{place}: {reason}", help=_RESTORE) from None
+
+
+def write_files(contents: Mapping[Path, str | bytes]) -> None:
+    """Every file is written in full beside its target before any target is replaced."""
+    drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.tmp") for path in contents}
+    started = []
+    try:
+        for path, content in contents.items():
+            if path.is_dir():
+                raise error(f"cannot write `{path}`: it is a folder")
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with drafts[path].open("wb") as file:
+                started.append(drafts[path])
+                file.write(content.encode() if isinstance(content, str) else content)
+                file.flush()
+                os.fsync(file.fileno())
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as failure:
+        raise error(f"cannot write `{path}`: {failure.strerror}") from None
+    finally:
+        for draft in started:
+            draft.unlink(missing_ok=True)
+
+
+_RESTORE = "restore it from a copy, or run `episode check` again"
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Readers disagree on which of two equal keys counts."""
+    if len(mapping := dict(pairs)) < len(pairs):
+        raise ValueError("a key is repeated")
+    return mapping
