@@ -1,7 +1,7 @@
 """A study as the trainer sees it: curves with their features, and ragged observations."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -82,3 +82,5 @@ class Study:
     warnings: tuple[Diagnostic, ...]
     sha256: str
     """Of the file's bytes, or of a DataFrame's contents."""
+    holdout_sha256: Mapping[str, str] = field(default_factory=dict)
+    """Of each held-out set that has a file of its own."""
