@@ -25,11 +25,25 @@ class Candidate:
 
 
 @dataclass(frozen=True)
+class Cut:
+    """Subjects go left if the feature is at most `threshold`, or has one of the `levels`."""
+
+    feature: str
+    threshold: float | None = None
+    levels: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class OutputPlan:
     output: Output
     candidates: tuple[Candidate, ...]
     unsplittable: frozenset[str] = frozenset()
     """Features on which the composition map may not split, since the curve may jump at a split."""
+    zone: tuple[tuple[Cut, bool], ...] = ()
+    """The cuts that lead to this plan's subjects, each with whether they go left.
+
+    A requirement with a `where` can divide an output into zones, each with a plan of its own.
+    """
 
 
 @dataclass(frozen=True)
