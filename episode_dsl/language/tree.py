@@ -38,7 +38,10 @@ class Node:
 
 @dataclass(frozen=True)
 class Number(Node):
+    """`unit` is only wording, for a factor such as `70 [kg]`: `value` never needs converting."""
+
     value: Fraction
+    unit: str | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)
