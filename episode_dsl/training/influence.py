@@ -1,0 +1,61 @@
+"""What leaving each person out would change, from one Newton step instead of a fit per person."""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from episode_dsl.model.gam import Floats
+from episode_dsl.training.batches import to_numpy
+from episode_dsl.training.design import Design, Local
+from episode_dsl.training.layout import LEAST_POSITIVE
+from episode_dsl.training.likelihood import curve_errors
+
+
+def influences(design: Design, local: Local, covariance: Tensor) -> Tensor:
+    """By (person, coefficient): the change in the coefficients without that person."""
+    sample, spans = design.sample, design.layout.spans
+    person = sample.tensor(sample.person)
+    total = covariance.new_zeros(sample.people, len(covariance))
+    identity = torch.eye(len(spans), dtype=covariance.dtype, device=covariance.device)
+    for (batch, columns), gradient, normal in zip(
+        design.columns(), local.gradients, local.normals, strict=True
+    ):
+        uncertainty = torch.stack([design.collect(columns, covariance[:, s] @ columns[s]) for s in spans], 1)
+        # A curve pulls the fit towards itself; this is its gradient once that pull is gone.
+        released = torch.linalg.solve_ex(identity - normal @ uncertainty, gradient).result.nan_to_num(0, 0, 0)
+        total.index_put_(
+            (person[batch.curves],), design.spread(columns, released).T @ covariance, accumulate=True
+        )
+    return total
+
+
+def dispersions(design: Design, influence: Tensor, covariance: Tensor, normal: Tensor) -> Floats:
+    """For each raw parameter: how much more its coefficients vary than independent errors would make them.
+
+    One person's errors are alike, so their observations are worth fewer than they number.
+    """
+    sample, parameter = design.sample, design.layout.parameter_of
+    if sample.people < 3:
+        return np.ones(len(design.layout.units))
+    observed = to_numpy(torch.linalg.vector_norm(influence, dim=0) ** 2)
+    expected = to_numpy(((covariance @ normal) * covariance).sum(1))
+    # Coefficients count by how well the data determine them.
+    weight = 1 / to_numpy(covariance.diagonal())
+    ratio = np.bincount(parameter, observed * weight) / (np.bincount(parameter, expected * weight) + 1e-12)
+    limited: Floats = ratio.clip(1, 4 * len(sample.rows.time) / sample.people)
+    return limited
+
+
+def held_out_errors(design: Design, coefficients: Floats, influence: Tensor) -> Floats:
+    """Each curve's error under the model fitted without its person."""
+    sample, units = design.sample, design.layout.units
+    person = sample.tensor(sample.person)
+    positive = [link == "positive" for link in sample.form.parameters.values()]
+    lowest = sample.tensor(np.where(positive, LEAST_POSITIVE * units, -np.inf))
+    raws = design.raw(coefficients)
+    if sample.people > 1:
+        raws = [
+            torch.maximum(raw + design.collect(columns, influence[person[batch.curves]].T), lowest)
+            for raw, (batch, columns) in zip(raws, design.columns(), strict=True)
+        ]
+    return curve_errors(sample, sample.by_row(design.predict(raws)))

@@ -1,0 +1,58 @@
+"""The blocks that a region's property map may use, and which of them look worth trying."""
+
+from functools import cache
+
+import numpy as np
+
+from episode_dsl.language.tree import Feature, Spec
+from episode_dsl.training.bases import Basis, Order, bases_for
+from episode_dsl.training.batches import to_numpy
+from episode_dsl.training.design import Local
+from episode_dsl.training.layout import Block
+from episode_dsl.training.sample import Sample
+
+
+def main_blocks(sample: Sample, spec: Spec) -> list[Block]:
+    """Every feature in every parameter, as far as the requirements allow."""
+    form, values = sample.candidate.form, sample.subjects.features
+
+    @cache
+    def bases(feature: Feature, order: Order, positive: bool) -> list[Basis]:
+        beyond = "constant" if form.additive else "linear"
+        return bases_for(feature, values[feature.name], sample.people, order, positive, beyond)  # type: ignore[arg-type]
+
+    return [
+        Block(index, basis)
+        for index, (name, link) in enumerate(form.parameters.items())
+        for feature in spec.features
+        if (effect := sample.candidate.effects.get((name, feature.name))) != "none"
+        for basis in bases(feature, effect, link == "positive")
+    ]
+
+
+def varied_blocks(sample: Sample, mains: list[Block], by: Feature) -> list[Block]:
+    """How the other features' shape functions differ between the levels of `by`."""
+    levels = bases_for(by, sample.subjects.features[by.name], sample.people, None, False, "linear")
+    names, varied = list(sample.form.parameters), cache(Basis.varied)
+    return [
+        Block(block.parameter, varied(block.basis, level_basis))
+        for level_basis in levels
+        for block in mains
+        if block.basis
+        and block.basis.feature != by.name
+        and (names[block.parameter], by.name) not in sample.candidate.effects
+    ]
+
+
+def promise(sample: Sample, local: Local, blocks: list[Block]) -> dict[Block, float]:
+    """A score test for each block: about 0 ± 1 if it would only fit noise."""
+    gradient = np.empty((len(sample), len(sample.form.parameters)))
+    for batch, own in zip(sample.batches, local.gradients, strict=True):
+        gradient[batch.curves.cpu().numpy()] = to_numpy(own)
+    scores = {}
+    for basis in dict.fromkeys(block.basis for block in blocks if block.basis):
+        columns = basis.columns(sample.subjects.features)
+        columns -= columns.mean(0)
+        ratio = ((columns.T @ gradient) ** 2).sum(0) / ((columns**2).sum(1) @ gradient**2 + 1e-300)
+        scores[basis] = (ratio - 1) / np.sqrt(2)
+    return {block: float(scores[block.basis][block.parameter]) for block in blocks if block.basis}
