@@ -38,7 +38,9 @@ def uniform(rng, count, decimals, **ranges):
 def sir(rng, count):
     features = uniform(rng, count, 5, S0=(0.6, 1), I0=(0.01, 0.1), R0=(0, 1))
     times = np.linspace(0, 100, POINTS)
-    states = integrate(lambda s, i, r: (-0.3 * s * i, 0.3 * s * i - 0.1 * i, 0.1 * i), [*features.values()], times)
+    states = integrate(
+        lambda s, i, r: (-0.3 * s * i, 0.3 * s * i - 0.1 * i, 0.1 * i), [*features.values()], times
+    )
     return features, times, dict(zip("SIR", states, strict=True))
 
 
@@ -86,7 +88,9 @@ def tumor(rng, count):
 
 def hiv(rng, count):
     """Target cells, infected cells and virus; cells are in fifties and virus in two thousands."""
-    features = uniform(rng, count, 8, V0=(1, 100), delta=(0.2, 0.5), beta=(4e-4, 8e-4), c=(2, 3), p=(100, 150))
+    features = uniform(
+        rng, count, 8, V0=(1, 100), delta=(0.2, 0.5), beta=(4e-4, 8e-4), c=(2, 3), p=(100, 150)
+    )
     virus, delta, beta, c, p = features.values()
     times = np.linspace(0, 50, POINTS)
     states = integrate(

@@ -65,7 +65,7 @@ def check_quantities(spec: tree.Spec) -> None:
         for quantity in dict.fromkeys(quantities_in(claim.body)):
             shape = shapes[quantity.output]
             if not any(exists(quantity, Composition.of(motifs)) for motifs in shape.compositions):
-                name = render_expression(quantity).removeprefix(f"{quantity.output}.")
+                name = render_expression(quantity)
                 line = f" (line {shape.span.line})" if shape.span else ""
                 problems.append(
                     Diagnostic(

@@ -48,6 +48,14 @@ class OutputModel(Frozen):
             if len(members):
                 yield members, region.curves({name: v[members] for name, v in features.items()}, len(members))
 
+    def features_used(self) -> set[str]:
+        used = {node.feature for node in nodes(self.tree) if not isinstance(node, Leaf)}
+        for region in self.regions:
+            terms = [term for gam in region.parameters.values() for term in gam.terms]
+            used |= {term.feature for term in terms} | {term.when.feature for term in terms if term.when}
+            used |= {given.feature for given in (region.start, region.asymptote) if given and given.feature}
+        return used
+
     def predict(self, features: Features, count: int, subject: NDArray[np.intp], time: Floats) -> Floats:
         """The typical value for each pair of a subject's index and a time."""
         predicted = np.empty(len(time))
@@ -72,6 +80,8 @@ class Model(Frozen):
     time_span: tuple[Exact, Exact | None]
     features: dict[str, ModelFeature]
     outputs: Annotated[dict[str, OutputModel], Field(min_length=1)]
+    confounded: tuple[tuple[str, str], ...] = ()
+    """Pairs of features that the training data cannot tell apart."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -62,6 +62,14 @@ def validate(schema: type[Document], content: Any, origin: str, kind: str, newes
         raise error(f"the {kind} file `{origin}` is damaged{place}: {reason}", help=_RESTORE) from None
 
 
+def check_writable(folder: Path) -> None:
+    nearest = next(parent for parent in (folder, *folder.parents) if os.path.exists(parent))
+    if not nearest.is_dir():
+        raise error(f"cannot write to `{folder}`: `{nearest}` is a file")
+    if not os.access(nearest, os.W_OK):
+        raise error(f"cannot write to `{folder}`: no permission")
+
+
 def write_files(contents: Mapping[Path, str | bytes]) -> None:
     """Every file is written in full beside its target before any target is replaced."""
     drafts = {path: path.with_name(f".{path.name}.{os.getpid()}.tmp") for path in contents}

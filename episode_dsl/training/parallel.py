@@ -46,7 +46,9 @@ class Workers:
 
 
 @contextmanager
-def open_workers(jobs: int | None, scheduler: str | None, progress: Progress | None = None) -> Iterator[Workers]:
+def open_workers(
+    jobs: int | None, scheduler: str | None, progress: Progress | None = None
+) -> Iterator[Workers]:
     """`jobs` of None means every core."""
     if jobs is not None and jobs < 1:
         raise error(f"the number of jobs must be at least 1, not {jobs}")
@@ -88,7 +90,9 @@ def _run_on_cluster(client: Any, task: Callable[[Item], Result], items: Sequence
             except TimeoutError:
                 _await_worker(client)
             except KilledWorker:
-                raise error("one task stopped several Dask workers in turn", help="give them more memory") from None
+                raise error(
+                    "one task stopped several Dask workers in turn", help="give them more memory"
+                ) from None
 
 
 def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:

@@ -40,7 +40,9 @@ def random_form(rng, composition, end_time=Fraction(12)):
         value_offset=float(rng.choice([0, 3])),
     )
     if form.timed_anchors and rng.random() < 0.4:
-        earliest, latest = pick(rng, [(None, Fraction(3)), (Fraction(1, 2), Fraction(3)), (Fraction(1), None)])
+        earliest, latest = pick(
+            rng, [(None, Fraction(3)), (Fraction(1, 2), Fraction(3)), (Fraction(1), None)]
+        )
         form = replace(form, windows=(Window(pick(rng, form.timed_anchors), earliest, latest),))
     return form
 
@@ -64,7 +66,9 @@ def random_gam(rng, link, spread, features=FEATURES):
             terms.append(
                 SplineTerm(
                     feature=name,
-                    when=When(feature="Sex", level="F") if "Sex" in features and rng.random() < 0.15 else None,
+                    when=When(feature="Sex", level="F")
+                    if "Sex" in features and rng.random() < 0.15
+                    else None,
                     breaks=breaks,
                     coefficients=numbers(len(breaks) + 2),
                     beyond="constant" if positive else "linear",
@@ -99,7 +103,9 @@ def random_model(rng, *, bounded=False, motifs=4, spread=0.4, regions=None):
     count = regions or int(rng.integers(1, 4))
     tree = Leaf(region=0)
     if count > 1:
-        tree = NumberSplit(feature="Dose", threshold=round(rng.uniform(2, 9), 1), left=tree, right=Leaf(region=1))
+        tree = NumberSplit(
+            feature="Dose", threshold=round(rng.uniform(2, 9), 1), left=tree, right=Leaf(region=1)
+        )
     if count > 2:
         tree = LevelSplit(feature="Sex", levels=("M",), left=tree, right=Leaf(region=2))
     return model_of([random_region(rng, pick(rng, compositions), spread) for _ in range(count)], tree)

@@ -1,0 +1,214 @@
+"""The certificate's file format."""
+
+import json
+from math import inf, isinf
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainSerializer, PlainValidator, SerializerFunctionWrapHandler, model_serializer
+
+from episode_dsl.model.fields import Frozen
+from episode_dsl.model.storage import parse_json, validate
+
+FORMAT_VERSION = 1
+
+Outcome = Literal["pass", "fail", "unknown"]
+ClaimVerdict = Literal["proved", "refuted", "unknown", "not applicable", "met", "missed"]
+EXIT_STATUS: dict[Outcome, int] = {"pass": 0, "fail": 1, "unknown": 3}
+
+_Written = float | Literal["inf", "-inf"]
+
+
+def _read_extended(value: Any) -> float:
+    if value in ("inf", "-inf"):
+        return float(value)
+    if isinstance(value, bool) or not isinstance(value, int | float) or not -inf <= value <= inf:
+        raise ValueError("expected a number")
+    return float(value)
+
+
+Extended = Annotated[
+    float,
+    PlainValidator(_read_extended, json_schema_input_type=_Written),
+    PlainSerializer(lambda value: str(value) if isinf(value) else value, return_type=_Written),
+]
+"""A number, or an infinity written as text, since JSON has none."""
+
+
+class Sparse(Frozen):
+    """A key whose default is null is left out of the file while it is null."""
+
+    @model_serializer(mode="wrap")
+    def _without_nulls(self, serialize: SerializerFunctionWrapHandler) -> Any:
+        fields = type(self).model_fields
+        return {
+            key: value
+            for key, value in serialize(self).items()
+            if value is not None or fields[key].is_required()
+        }
+
+
+class Hashes(Sparse):
+    spec: str
+    data: str | None
+    model: str
+    holdouts: dict[str, str] | None = None
+    predictions: str | None = None
+
+
+class DomainEntry(Sparse):
+    range: tuple[float, float] | None = None
+    levels: tuple[str | int | float, ...] | None = None
+    unit: str | None
+    inferred: bool | None = None
+    """The spec gave no range or levels; they are the data's or the model's."""
+
+
+class TimeEntry(Frozen):
+    range: tuple[float, Extended]
+    valid_for: tuple[float, Extended] | None
+    unit: str | None
+
+
+class RegionEntry(Frozen):
+    where: str
+    composition: tuple[str, ...]
+    shape: str
+
+
+class OutputEntry(Frozen):
+    unit: str | None
+    regions: tuple[RegionEntry, ...]
+    features_used: tuple[str, ...]
+
+
+class Errors(Frozen):
+    """The mean over held-out curves of each one's root mean squared error."""
+
+    rmse: Extended
+    rmse_without_requirements: Extended
+
+
+class Validation(Errors):
+    folds: int
+    outputs: dict[str, Errors]
+
+
+class ExclusionEntry(Frozen):
+    reason: str
+    rows: int
+    subjects: int
+
+
+class DataEntry(Frozen):
+    file: str | None
+    rows: int
+    subjects: int
+    curves: int
+    observations: dict[str, int]
+    holdouts: dict[str, int]
+    exclusions: tuple[ExclusionEntry, ...]
+
+
+class CounterexampleEntry(Sparse):
+    features: dict[str, str | int | float]
+    time: Extended | None
+    value: Extended | None
+    other: dict[str, str | int | float] | None = None
+    other_value: Extended | None = None
+    lacks: str | None = None
+
+
+class Score(Frozen):
+    """An `expect` metric in one group of held-out subjects, with its 95% confidence interval."""
+
+    group: str | None
+    estimate: Extended | None
+    interval: tuple[Extended, Extended] | None
+    subjects: int
+
+
+class Refits(Frozen):
+    """How a `verify` claim fared in models refitted on resampled subjects."""
+
+    proved: int
+    refuted: int
+    unknown: int
+
+
+class ClaimEntry(Sparse):
+    name: str
+    verb: Literal["require", "verify", "prefer", "expect"]
+    text: str
+    line: int
+    verdict: ClaimVerdict
+    bounds: tuple[Extended, Extended] | None
+    unit: str | None = None
+    allowed: tuple[Extended, Extended] | None = None
+    """The range that the claim allows its left side, where its limits are plain numbers."""
+    margin: Extended | None = None
+    method: Literal["construction", "shape", "search"] | None = None
+    counterexample: CounterexampleEntry | None = None
+    gap: str | None = None
+    scores: tuple[Score, ...] | None = None
+    refits: Refits | None = None
+    evidence: dict[str, Any] | None = None
+
+    @property
+    def gates(self) -> bool:
+        return self.verb != "prefer" and self.verdict != "not applicable"
+
+
+class Caution(Frozen):
+    kind: str
+    text: str
+
+
+class ContextEntry(Frozen):
+    use: str | None
+    question: str | None
+    risk: str | None
+
+
+class SpecEntry(Frozen):
+    file: str
+    syntax: Literal["episode", "yaml"]
+    text: str
+
+
+class Certificate(Frozen):
+    format: Literal["episode-certificate"] = "episode-certificate"
+    format_version: Literal[1] = 1
+    name: str
+    verdict: Outcome
+    scope: Literal["typical curve"] = "typical curve"
+    sha256: Hashes
+    context: ContextEntry
+    domain: dict[str, DomainEntry]
+    assumptions: tuple[str, ...]
+    time: TimeEntry
+    outputs: dict[str, OutputEntry]
+    trained: bool
+    """False if an existing model was checked."""
+    data: DataEntry | None
+    validation: Validation | None
+    cautions: tuple[Caution, ...]
+    limits: tuple[str, ...]
+    seed: int
+    versions: dict[str, str]
+    spec: SpecEntry
+    claims: tuple[ClaimEntry, ...]
+
+
+def outcome_of(claims: tuple[ClaimEntry, ...]) -> Outcome:
+    verdicts = {claim.verdict for claim in claims if claim.gates}
+    return "fail" if verdicts & {"refuted", "missed"} else "unknown" if "unknown" in verdicts else "pass"
+
+
+def certificate_text(certificate: Certificate) -> str:
+    return json.dumps(certificate.model_dump(mode="json"), indent=1, allow_nan=False) + "\n"
+
+
+def parse_certificate(text: str, origin: str) -> Certificate:
+    return validate(
+        Certificate, parse_json(text, origin, "certificate"), origin, "certificate", FORMAT_VERSION
+    )

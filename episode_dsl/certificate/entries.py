@@ -1,0 +1,128 @@
+"""The parts of a certificate that follow from the spec, the model and the checker's findings.
+
+`recheck` derives them again with these same functions, and compares.
+"""
+
+from hashlib import sha256
+from math import inf
+from typing import Any
+
+from episode_dsl.certificate.document import (
+    ClaimEntry,
+    ContextEntry,
+    CounterexampleEntry,
+    DomainEntry,
+    OutputEntry,
+    RegionEntry,
+    TimeEntry,
+)
+from episode_dsl.checker.finding import Counterexample, Finding
+from episode_dsl.language import tree
+from episode_dsl.model.describing import region_conditions
+from episode_dsl.model.fitted import Model
+
+
+def digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()
+
+
+def scope_entries(written: tree.Spec, spec: tree.Spec, model: Model) -> dict[str, Any]:
+    """What the claims are about. `spec` is the `written` one with its domain filled in."""
+    declared = {feature.name for feature in written.features if feature.range or feature.levels}
+    return {
+        "name": spec.name,
+        "context": ContextEntry(use=spec.context.use, question=spec.context.question, risk=spec.context.risk),
+        "domain": {f.name: _domain(f, model, inferred=f.name not in declared) for f in spec.features},
+        "assumptions": tuple(assumption.text for assumption in spec.assumptions),
+        "time": TimeEntry(
+            range=_ends(spec.time_span),
+            valid_for=spec.valid_for and _ends(spec.valid_for),
+            unit=model.time_unit,
+        ),
+        "outputs": {output.name: _output(model, output.name) for output in spec.outputs},
+    }
+
+
+def statement_entry(claim: tree.Claim | tree.Expectation) -> ClaimEntry:
+    """The claim as written, with nothing yet known about it."""
+    return ClaimEntry(
+        name=claim.name,
+        verb=claim.verb if isinstance(claim, tree.Claim) else "expect",
+        text=claim.text,
+        line=claim.span.line if claim.span else 0,
+        verdict="unknown",
+        bounds=None,
+        unit=claim.unit,
+        allowed=_allowed(claim.body if isinstance(claim, tree.Claim) else claim.test),
+    )
+
+
+def proof_entry(spec: tree.Spec, claim: tree.Claim, finding: Finding) -> ClaimEntry:
+    return statement_entry(claim).model_copy(
+        update={
+            "verdict": finding.verdict,
+            "bounds": finding.bounds,
+            "margin": finding.margin,
+            "method": finding.method if finding.verdict == "proved" else None,
+            "counterexample": finding.counterexample and _counterexample(spec, finding.counterexample),
+        }
+    )
+
+
+def _ends(span: tree.Range) -> tuple[float, float]:
+    return float(span.low), inf if span.high is None else float(span.high)
+
+
+def _level(level: tree.Level) -> str | int | float:
+    if not level.is_number:
+        return level.label
+    number = float(level.label)
+    return int(number) if number.is_integer() else number
+
+
+def _domain(feature: tree.Feature, model: Model, *, inferred: bool) -> DomainEntry:
+    return DomainEntry(
+        range=feature.range and _ends(feature.range),
+        levels=feature.levels and tuple(map(_level, feature.levels)),
+        unit=model.features[feature.name].unit,
+        inferred=inferred or None,
+    )
+
+
+def _output(model: Model, name: str) -> OutputEntry:
+    output = model.outputs[name]
+    regions = (
+        RegionEntry(where=where, composition=region.composition, shape=region.form.composition.in_words())
+        for region, where in zip(output.regions, region_conditions(model, name), strict=True)
+    )
+    used = output.features_used()
+    return OutputEntry(
+        unit=output.unit, regions=tuple(regions), features_used=tuple(f for f in model.features if f in used)
+    )
+
+
+def _allowed(condition: tree.Condition) -> tuple[float, float] | None:
+    match condition:
+        case tree.Compare(_, relation, tree.Number(limit)) if relation != "!=":
+            return (-inf if relation[0] == "<" else float(limit), inf if relation[0] == ">" else float(limit))
+        case tree.InRange(_, tree.Number(low), tree.Number(high)):
+            return float(low), float(high)
+        case tree.InRange(_, tree.Number(low), tree.Infinity()):
+            return float(low), inf
+    return None
+
+
+def _counterexample(spec: tree.Spec, found: Counterexample) -> CounterexampleEntry:
+    levels = {(f.name, level.label): _level(level) for f in spec.features for level in f.levels or ()}
+
+    def subject(features: dict[str, float | str]) -> dict[str, str | int | float]:
+        return {name: levels[name, v] if isinstance(v, str) else v for name, v in features.items()}
+
+    return CounterexampleEntry(
+        features=subject(found.features),
+        time=found.time,
+        value=found.value,
+        other=None if found.other is None else subject(found.other),
+        other_value=found.other_value,
+        lacks=found.lacks,
+    )

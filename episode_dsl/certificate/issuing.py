@@ -1,0 +1,107 @@
+"""Deciding a spec's claims on a model, and writing down the result."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from platform import python_version
+
+from episode_dsl.certificate.cautions import LIMITS, cautions
+from episode_dsl.certificate.document import (
+    Caution,
+    Certificate,
+    ClaimEntry,
+    DataEntry,
+    ExclusionEntry,
+    Hashes,
+    SpecEntry,
+    Validation,
+    outcome_of,
+)
+from episode_dsl.certificate.entries import digest, proof_entry, scope_entries
+from episode_dsl.checker.finding import Finding
+from episode_dsl.data.subjects import Study
+from episode_dsl.language import tree
+from episode_dsl.language.printing import fingerprint
+from episode_dsl.model.fitted import Model
+from episode_dsl.training.parallel import Progress
+from episode_dsl.verify.verifier import Verifier
+from episode_dsl.version import __version__
+
+NUMERIC_LIBRARIES = ("numpy", "scipy", "python-flint")
+
+
+@dataclass(frozen=True)
+class Statistics:
+    """What the data says, beside the proofs."""
+
+    study: Study | None = None
+    data_file: str | None = None
+    trained: bool = False
+    validation: Validation | None = None
+    expectations: Mapping[str, ClaimEntry] = field(default_factory=dict)
+
+
+def issue(
+    written: tree.Spec,
+    spec: tree.Spec,
+    model: Model,
+    model_text: str,
+    statistics: Statistics,
+    budget: int,
+    progress: Progress | None = None,
+) -> Certificate:
+    """`spec` is the `written` one with its domain filled in."""
+    verifier = Verifier(spec, model, budget)
+    entries, ignored = [], {}
+    for done, claim in enumerate(spec.claims):
+        if progress:
+            progress("Proving claims", done, len(spec.claims))
+        if isinstance(claim, tree.Expectation):
+            entries.append(statistics.expectations[claim.name])
+            continue
+        decision = verifier.decide(claim)
+        finding = Finding(
+            decision.verdict, decision.bounds, decision.margin, decision.method, decision.counterexample
+        )
+        entry = proof_entry(spec, claim, finding)
+        entries.append(entry.model_copy(update={"gap": decision.gap, "evidence": decision.evidence}))
+        ignored[claim.name] = decision.ignored
+
+    claims, study = tuple(entries), statistics.study
+    warnings = [Caution(kind="data", text=warning.message) for warning in study.warnings] if study else []
+    libraries = (*NUMERIC_LIBRARIES, "torch") if statistics.trained else NUMERIC_LIBRARIES
+    return Certificate(
+        **scope_entries(written, spec, model),
+        verdict=outcome_of(claims),
+        sha256=Hashes(
+            spec=fingerprint(written),
+            data=study and study.sha256,
+            model=digest(model_text),
+            holdouts=dict(study.holdout_sha256) or None if study else None,
+        ),
+        trained=statistics.trained,
+        data=study and _data_entry(study, statistics.data_file),
+        validation=statistics.validation,
+        cautions=(*cautions(spec, model, claims, ignored, statistics.validation), *warnings),
+        limits=LIMITS,
+        seed=spec.fit.seed,
+        versions={"episode-dsl": __version__, "python": python_version()}
+        | {n: version(n) for n in libraries},
+        spec=SpecEntry(file=written.source.file, syntax=written.source.syntax, text=written.source.text),
+        claims=claims,
+    )
+
+
+def _data_entry(study: Study, file: str | None) -> DataEntry:
+    return DataEntry(
+        file=file,
+        rows=study.rows_read,
+        subjects=len(set(study.training.person)),
+        curves=len(study.training),
+        observations={name: len(rows.time) for name, rows in study.training.observations.items()},
+        holdouts={name: len(set(subjects.person)) for name, subjects in study.holdouts.items()},
+        exclusions=tuple(
+            ExclusionEntry(reason=left.reason, rows=left.rows, subjects=left.subjects)
+            for left in study.exclusions
+        ),
+    )

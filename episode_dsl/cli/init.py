@@ -1,0 +1,31 @@
+"""`episode init`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from episode_dsl.cli.streams import note
+
+
+def init(
+    data: Annotated[Path, Argument(metavar="DATA", help="A table of observations.")],
+    out: Annotated[
+        Path | None,
+        Option("--out", "-o", metavar="FILE", help="The default is DATA's name with .episode; - prints it."),
+    ] = None,
+) -> None:
+    """Write a commented starter spec for a data file."""
+    from episode_dsl.data.starter import starter_spec
+    from episode_dsl.language.diagnostics import error
+    from episode_dsl.model.storage import write_files
+
+    if out == Path("-"):
+        sys.stdout.write(starter_spec(data, Path()))
+        return
+    target = out or Path(f"{data.stem}.episode")
+    if target.exists():
+        raise error(f"`{target}` already exists", help="remove it, or choose another name with `-o FILE`")
+    write_files({target: starter_spec(data, target.parent)})
+    note(f"Wrote {target}. Read it through, then run `episode check` on it.")

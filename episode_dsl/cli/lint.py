@@ -1,0 +1,28 @@
+"""`episode lint`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from episode_dsl.cli.streams import BAD_INPUT
+
+
+def lint(
+    specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="Specs, as text or YAML.")],
+) -> None:
+    """Check specs without data, and say how each `require` is enforced."""
+    from episode_dsl.api.linting import plan_of
+    from episode_dsl.api.specs import as_spec
+    from episode_dsl.language.diagnostics import EpisodeError, printable
+    from episode_dsl.report.plans import plan_lines
+
+    status = 0
+    for path in specs:
+        try:
+            print(*map(printable, plan_lines(plan_of(as_spec(path)))), sep="\n")
+        except EpisodeError as failure:
+            print(failure, file=sys.stderr)
+            status = BAD_INPUT
+    raise typer.Exit(status)

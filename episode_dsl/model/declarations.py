@@ -1,0 +1,132 @@
+"""The spec that a model carries, and another spec fitted to that model."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from episode_dsl.language import tree
+from episode_dsl.language.diagnostics import Diagnostic, EpisodeError, did_you_mean, error
+from episode_dsl.language.loading import parse_spec
+from episode_dsl.language.printing import render_spec
+from episode_dsl.model.fitted import LevelFeature, Model, NumberFeature
+
+
+def declarations_of(spec: tree.Spec) -> str:
+    """What a model must remember. Claims, file names and free text would only make equal models differ."""
+    data = spec.data and replace(spec.data, path="data", holdouts=())
+    return render_spec(replace(spec, data=data, claims=(), context=tree.Context()))
+
+
+def spec_of(model: Model) -> tree.Spec:
+    try:
+        spec = parse_spec(model.declarations, file="<model>")
+    except EpisodeError as failure:
+        reason = failure.diagnostics[0].message
+        raise error(f"the model file is damaged: in its declarations, {reason}") from None
+    declared = {f.name: [level.label for level in f.levels or ()] or _ends(f.range) for f in spec.features}
+    stored = {
+        n: list(f.levels) if isinstance(f, LevelFeature) else f.range for n, f in model.features.items()
+    }
+    outputs = [output.name for output in spec.outputs]
+    if (declared, outputs, _ends(spec.time_span)) != (stored, [*model.outputs], model.time_span):
+        raise error(
+            "the model file is damaged: its declarations do not match its features, outputs and times"
+        )
+    return spec
+
+
+def adapt(spec: tree.Spec, model: Model) -> tree.Spec:
+    """The spec with the model's range or levels for each feature that it leaves open or leaves out."""
+    own = spec_of(model)
+    if problems := [
+        *_feature_problems(spec, model),
+        *_time_problems(spec, model),
+        *_output_problems(spec, model),
+    ]:
+        raise EpisodeError(*problems)
+    written = {feature.name: feature for feature in spec.features}
+    features = []
+    for stored in own.features:
+        feature = written.get(stored.name, stored)
+        is_open = feature.range is None and feature.levels is None
+        features.append(replace(feature, range=stored.range, levels=stored.levels) if is_open else feature)
+    return replace(spec, features=tuple(features))
+
+
+def _ends(span: tree.Range | None) -> tuple[object, object] | None:
+    return span and (span.low, span.high)
+
+
+def _unit_clash(
+    what: str, written: str | None, stored: str | None, span: tree.Span | None
+) -> list[Diagnostic]:
+    if written is None or written == stored:
+        return []
+    theirs = f"is in {stored}" if stored else "has no unit"
+    return [
+        Diagnostic(f"{what} is in {written} here, but {theirs} in the model", span, "use the model's units")
+    ]
+
+
+def _feature_problems(spec: tree.Spec, model: Model) -> Iterator[Diagnostic]:
+    narrow = "narrow the spec, or train a model on this domain"
+    for feature in spec.features:
+        stored, name = model.features.get(feature.name), f"`{feature.name}`"
+        if stored is None:
+            yield Diagnostic(
+                f"the model has no feature {name}", feature.span, did_you_mean(feature.name, model.features)
+            )
+            continue
+        yield from _unit_clash(name, feature.unit, stored.unit, feature.span)
+        if isinstance(stored, NumberFeature):
+            low, high = stored.range
+            if feature.levels:
+                yield Diagnostic(f"{name} has levels here, but a range in the model", feature.span)
+            elif feature.range and (
+                feature.range.low < low or feature.range.high is None or feature.range.high > high
+            ):
+                message = f"the range of {name} exceeds the model's, {float(low):.15g} .. {float(high):.15g}"
+                yield Diagnostic(message, feature.range.span or feature.span, narrow)
+        elif feature.range:
+            yield Diagnostic(f"{name} has a range here, but levels in the model", feature.span)
+        else:
+            for level in (level for level in feature.levels or () if level.label not in stored.levels):
+                message = f"the model has no level `{level.label}` of {name}"
+                yield Diagnostic(
+                    message, level.span or feature.span, did_you_mean(level.label, stored.levels) or narrow
+                )
+
+
+def _time_problems(spec: tree.Spec, model: Model) -> Iterator[Diagnostic]:
+    span = spec.time_span.span or (spec.data.span if spec.data else None)
+    yield from _unit_clash("time", spec.time_unit, model.time_unit, span)
+    if _ends(spec.time_span) != model.time_span:
+        first, last = model.time_span
+        theirs = f"{float(first):g} .. {'inf' if last is None else format(float(last), 'g')}"
+        yield Diagnostic(f"the span of time is not the model's, {theirs}", span, "declare the same span")
+
+
+def _output_problems(spec: tree.Spec, model: Model) -> Iterator[Diagnostic]:
+    for output in spec.outputs:
+        stored, name = model.outputs.get(output.name), f"`{output.name}`"
+        if stored is None:
+            hint = did_you_mean(output.name, model.outputs) or f"it has {', '.join(model.outputs)}"
+            yield Diagnostic(f"the model has no output {name}", output.span, hint)
+            continue
+        yield from _unit_clash(name, output.unit, stored.unit, output.span)
+        foreign = [r for r in stored.regions if r.composition not in output.shape.compositions]
+        if foreign and output.shape.span:
+            yield Diagnostic(
+                f"the model's {name} takes the shape {foreign[0].form.composition}, which this spec does not admit",
+                output.shape.span,
+                "admit it here; to test the shape, write `verify shape is ...`",
+            )
+        starts = {
+            region.start and tree.Given(region.start.factor, region.start.feature)
+            for region in stored.regions
+        }
+        if output.start and starts != {output.start}:
+            yield Diagnostic(
+                f"the model's {name} does not have this start built in",
+                output.start.span or output.span,
+                "leave it out; to test the start, write `verify start.value = ...`",
+            )

@@ -1,0 +1,137 @@
+"""The certificate in a terminal. Users' text is only ever wrapped in `Text`, which reads no markup."""
+
+from collections.abc import Iterable, Iterator
+
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from episode_dsl.certificate.document import Certificate, ClaimEntry
+from episode_dsl.language.diagnostics import printable
+from episode_dsl.report import phrases
+
+COLOURS = {
+    "pass": "green",
+    "proved": "green",
+    "met": "green",
+    "fail": "red",
+    "refuted": "red",
+    "missed": "red",
+    "unknown": "yellow",
+    "not applicable": "default",
+}
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(printable(text), style)
+
+
+def render_certificate(certificate: Certificate) -> RenderableType:
+    proofs = [claim for claim in certificate.claims if claim.verb != "expect"]
+    expectations = [claim for claim in certificate.claims if claim.verb == "expect"]
+    hashes = certificate.sha256
+    sections = {
+        "Claims about the typical curve, for every subject in the domain": _claims(certificate, proofs),
+        "Expectations on held-out subjects (estimates, not proofs)": _claims(certificate, expectations),
+        "Model": _facts(_model_facts(certificate)),
+        "Cautions": bullets(
+            plain(caution.text, "bold yellow" if caution.kind == "costly requirements" else "")
+            for caution in certificate.cautions
+        ),
+        "Limits": bullets(plain(limit, "dim") for limit in certificate.limits),
+        "SHA-256": _facts(
+            (name, [found])
+            for name, found in (("spec", hashes.spec), ("data", hashes.data), ("model", hashes.model))
+            if found
+        ),
+    }
+    parts: list[RenderableType] = [banner(certificate)]
+    for title, body in sections.items():
+        if body.row_count:
+            parts += ["", Text(title, "bold"), body]
+    # A long certificate scrolls, so it ends with its verdict too.
+    return Group(*parts, "", banner(certificate))
+
+
+def banner(certificate: Certificate) -> Text:
+    costly = any(caution.kind == "costly requirements" for caution in certificate.cautions)
+    return Text.assemble(
+        (f" {certificate.verdict.upper()} ", f"bold reverse {COLOURS[certificate.verdict]}"),
+        " ",
+        plain(certificate.name, "bold"),
+        f": {phrases.verdict_text(certificate)}",
+        ("; the requirements are COSTLY (see Cautions)" * costly, "bold yellow"),
+    )
+
+
+def grid(*first_columns: str) -> Table:
+    """An indented table without lines, whose last column wraps."""
+    table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+    for style in first_columns:
+        table.add_column(style=style, no_wrap=True)
+    table.add_column(overflow="fold")
+    return table
+
+
+def _claims(certificate: Certificate, claims: list[ClaimEntry]) -> Table:
+    table = grid("", "dim")
+    for claim in claims:
+        label = [] if claim.name.split() == claim.text.split() else [plain(claim.name, "bold"), ": "]
+        lines = [Text.assemble(*label, plain(" ".join(claim.text.split()))), *_details(certificate, claim)]
+        style = f"bold {COLOURS[claim.verdict]}" if claim.gates else ""
+        table.add_row(Text(claim.verdict, style), claim.verb, Text("\n").join(lines))
+    return table
+
+
+def _details(certificate: Certificate, claim: ClaimEntry) -> Iterator[Text]:
+    facts = [
+        claim.bounds and f"bounds {phrases.bounds_text(claim)}",
+        claim.margin is not None and f"margin {phrases.margin_text(claim)}",
+        claim.method and phrases.METHODS[claim.method],
+        not claim.gates and "does not gate",
+    ]
+    if any(facts):
+        yield plain("; ".join(fact for fact in facts if fact), "dim")
+    if found := claim.counterexample:
+        text = f"counterexample: {phrases.counterexample_text(certificate, claim, found)}"
+        yield plain(text, "red" if claim.gates else "dim")
+    for score in claim.scores or ():
+        yield plain(phrases.score_text(score, claim.unit), "dim")
+    if claim.refits:
+        yield plain(phrases.refits_text(claim), "dim")
+    if claim.gap:
+        yield plain(claim.gap, "yellow")
+
+
+def _model_facts(certificate: Certificate) -> Iterator[tuple[str, list[str]]]:
+    context = certificate.context
+    yield from (
+        (name, [text]) for name, text in (("question", context.question), ("context", context.use)) if text
+    )
+    domain = [f"{name}: {phrases.domain_text(entry)}" for name, entry in certificate.domain.items()]
+    assumptions = [f"assuming {' '.join(text.split())}" for text in certificate.assumptions]
+    yield "domain", [*domain, *assumptions, f"time: {phrases.time_text(certificate)}"]
+    shapes, uses = [], []
+    for name, output in certificate.outputs.items():
+        for region in output.regions:
+            where = f"where {region.where}, " if output.regions[1:] else ""
+            shapes.append(f"{where}{name} {region.shape} ({', '.join(region.composition)})")
+        if certificate.domain:
+            uses.append(f"{name} depends on {', '.join(output.features_used) or 'no feature'}")
+    yield from (("shape", shapes), ("features", uses), ("data", phrases.data_texts(certificate)))
+    yield "error", phrases.validation_texts(certificate)
+
+
+def _facts(facts: Iterable[tuple[str, list[str]]]) -> Table:
+    table = grid("dim")
+    for name, lines in facts:
+        if lines:
+            table.add_row(name, Text("\n").join(map(plain, lines)))
+    return table
+
+
+def bullets(lines: Iterable[Text]) -> Table:
+    table = grid("dim")
+    for line in lines:
+        table.add_row("-", line)
+    return table

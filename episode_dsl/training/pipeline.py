@@ -1,0 +1,99 @@
+"""A plan and a study to the delivered model and its cross-validated predictions."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from episode_dsl.compiler.compiling import compile_spec
+from episode_dsl.compiler.plan import Plan
+from episode_dsl.data.subjects import Subjects
+from episode_dsl.language import tree
+from episode_dsl.model.fitted import Model, OutputModel
+from episode_dsl.model.gam import Floats
+from episode_dsl.training.assembly import Part, assemble, join_outputs
+from episode_dsl.training.fitting import Job, fit_parts, has_penalties, zone_subjects
+from episode_dsl.training.folds import assign_folds
+from episode_dsl.training.parallel import Workers
+from episode_dsl.training.scoring import score_compositions
+
+Predictions = Mapping[str, Floats]
+"""By output, in the order of the subjects' observations."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    workers: Workers
+    device: str
+    cache: Path | None
+    budget: int
+
+
+@dataclass(frozen=True)
+class Trained:
+    model: Model
+    held_out: Predictions | None
+    held_out_without_requirements: Predictions | None
+
+
+def train(plan: Plan, subjects: Subjects, resources: Resources) -> Trained:
+    spec = plan.spec
+    whole = prepare(plan, subjects, resources)
+    fold = assign_folds(subjects, spec.fit.folds or 1, spec.fit.seed)
+    folds = range(spec.fit.folds)
+
+    def fold_jobs(job: Job) -> list[Job]:
+        return [replace(job.take(np.flatnonzero(fold != k)), budget=None) for k in folds]
+
+    free_jobs = []
+    if folds and plan.requirements:
+        free = tuple(
+            claim for claim in spec.claims if not isinstance(claim, tree.Claim) or claim.verb != "require"
+        )
+        free_jobs = fold_jobs(prepare(compile_spec(replace(spec, claims=free)), subjects, resources))
+    if has_penalties(plan):
+        # Enforcement may take a feature's effects away, and the folds must pay for that too.
+        delivered, *scored = run_jobs([whole, *free_jobs], resources.workers, "Fitting")
+        settled = replace(plan, outputs=tuple(output for output, _ in delivered))
+        scored += run_jobs(fold_jobs(replace(whole, plan=settled)), resources.workers, "Cross-validating")
+    else:
+        delivered, *scored = run_jobs([whole, *free_jobs, *fold_jobs(whole)], resources.workers, "Fitting")
+
+    def held_out(fits: Sequence[list[Part]]) -> Predictions:
+        predictions = {name: np.empty(len(rows.time)) for name, rows in subjects.observations.items()}
+        for k, parts in enumerate(fits):
+            for name, found in predict_subjects(
+                join_outputs(parts), subjects.take(np.flatnonzero(fold == k))
+            ).items():
+                predictions[name][fold[subjects.observations[name].curve] == k] = found
+        return predictions
+
+    model = assemble(spec, subjects, delivered)
+    if not folds:
+        return Trained(model, None, None)
+    return Trained(model, held_out(scored[-len(folds) :]), held_out(scored[: len(folds)]))
+
+
+def prepare(plan: Plan, subjects: Subjects, resources: Resources) -> Job:
+    """Compositions are scored once, for all the fits that follow."""
+    scores = tuple(
+        score_compositions(
+            output, zone_subjects(output, subjects), resources.workers, resources.device, resources.cache
+        )
+        for output in plan.outputs
+    )
+    return Job(plan, subjects, scores, resources.device, resources.budget)
+
+
+def run_jobs(jobs: Sequence[Job], workers: Workers, label: str) -> list[list[Part]]:
+    pieces = [job.split() for job in jobs]
+    results = iter(workers.map(fit_parts, [piece for split in pieces for piece in split], label))
+    return [[part for _ in split for part in next(results)] for split in pieces]
+
+
+def predict_subjects(outputs: Mapping[str, OutputModel], subjects: Subjects) -> Predictions:
+    return {
+        name: outputs[name].predict(subjects.features, len(subjects), rows.curve, rows.time)
+        for name, rows in subjects.observations.items()
+    }
