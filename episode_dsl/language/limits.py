@@ -1,0 +1,16 @@
+"""The largest spec that is read. Each limit is far above what a person writes, and is stated in the manual."""
+
+MAX_SPEC_CHARACTERS = 250_000
+MAX_DEPTH = 50  # of an expression, once every `let` is written out
+MAX_WRITTEN_DEPTH = 2 * MAX_DEPTH + 10  # parentheses count here
+MAX_CLAIM_TERMS = 2_000
+MAX_FEATURES = 200
+MAX_LEVELS = 1_000
+MAX_OUTPUTS = 50
+MAX_CLAIMS = 500
+MAX_MOTIFS = 12
+MAX_EXPONENT = 100
+MAX_UNIT_CHARACTERS = 200
+MAX_YAML_DEPTH = 10
+MAX_YAML_ALIASES = 100
+MAX_ERRORS = 50

@@ -1,0 +1,63 @@
+"""Reading a spec, or one claim. Every function raises `EpisodeError` with all the errors that it found."""
+
+from pathlib import Path
+from typing import Literal
+
+from episode_dsl.language.building import build_spec
+from episode_dsl.language.claims import name_claims, read_claim
+from episode_dsl.language.diagnostics import error
+from episode_dsl.language.limits import MAX_SPEC_CHARACTERS
+from episode_dsl.language.parsing import Passage
+from episode_dsl.language.scope import Scope
+from episode_dsl.language.syntax import Locator, Problems
+from episode_dsl.language.text_form import read_text
+from episode_dsl.language.tree import Claim, Source, Spec, Verb
+from episode_dsl.language.wording import Wording
+
+
+def load_spec(path: Path) -> Spec:
+    """A file that ends in .yaml or .yml is YAML, and any other is the text form."""
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            text = stream.read(MAX_SPEC_CHARACTERS + 1)
+    except UnicodeDecodeError:
+        raise error(f"the spec `{path}` is not UTF-8 text", help="save it with the encoding UTF-8") from None
+    except OSError as failure:
+        raise error(f"cannot read the spec `{path}`: {failure.strerror}", help="check the path") from None
+    is_yaml = path.suffix.lower() in (".yaml", ".yml")
+    return parse_spec(text, syntax="yaml" if is_yaml else "episode", file=str(path), folder=path.parent)
+
+
+def parse_spec(
+    text: str,
+    *,
+    syntax: Literal["episode", "yaml"] = "episode",
+    file: str = "<spec>",
+    folder: Path = Path("."),
+) -> Spec:
+    locator, problems = _locate(text, file), Problems()
+    if syntax == "yaml":
+        from episode_dsl.language.yaml_form import read_yaml  # only YAML specs pay for importing the library
+
+        statements = read_yaml(locator, problems)
+    else:
+        statements = read_text(locator, problems)
+    return build_spec(statements, Source(file, locator.text, syntax, folder), locator.span(0, 0), problems)
+
+
+def parse_claim(text: str, spec: Spec, verb: Verb = "require") -> Claim:
+    """One claim, without its verb, about the features and outputs of `spec`."""
+    locator = _locate(text, "<claim>")
+    claim = read_claim(Passage(locator, locator.text).parse_whole("claim"), verb, Scope.of(spec))
+    [named] = name_claims([claim], Wording(spec.features, len(spec.outputs)), Problems())
+    assert isinstance(named, Claim)
+    return named
+
+
+def _locate(text: str, file: str) -> Locator:
+    if len(text) > MAX_SPEC_CHARACTERS:
+        raise error(
+            f"`{file}` is longer than {MAX_SPEC_CHARACTERS:,} characters, the limit for a spec",
+            help="check that this is the spec and not the data",
+        )
+    return Locator(file, text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
