@@ -12,7 +12,7 @@ from rich.console import Console
 from episode_dsl.api.models import Model
 from episode_dsl.api.specs import StrPath
 from episode_dsl.certificate.document import EXIT_STATUS, Certificate, certificate_text
-from episode_dsl.certificate.files import CERTIFICATE_FILE, MODEL_FILE, SIGNATURE_FILE
+from episode_dsl.certificate.files import CERTIFICATE_FILE, MODEL_FILE, PREDICTIONS_FILE, SIGNATURE_FILE
 from episode_dsl.model.storage import write_files
 from episode_dsl.report.terminal import render_certificate
 
@@ -20,7 +20,8 @@ from episode_dsl.report.terminal import render_certificate
 class Result:
     """A model and its certificate."""
 
-    def __init__(self, certificate: Certificate, model: Model) -> None:
+    def __init__(self, certificate: Certificate, model: Model, predictions: str | None = None) -> None:
+        self._predictions = predictions
         self._certificate = certificate
         self.model = model
 
@@ -60,6 +61,8 @@ class Result:
     def save(self, folder: StrPath, *, sign: StrPath | None = None) -> None:
         """Writes the model and the certificate; with the path of an Ed25519 key, also a signed envelope."""
         files = {MODEL_FILE: self.model._text, CERTIFICATE_FILE: certificate_text(self._certificate)}
+        if self._predictions:
+            files[PREDICTIONS_FILE] = self._predictions
         if sign is not None:
             from episode_dsl.certificate import signing
 

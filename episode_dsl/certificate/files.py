@@ -2,4 +2,5 @@
 
 MODEL_FILE = "model.json"
 CERTIFICATE_FILE = "certificate.json"
+PREDICTIONS_FILE = "predictions.json"
 SIGNATURE_FILE = "certificate.dsse.json"

@@ -82,6 +82,8 @@ class Model(Frozen):
     outputs: Annotated[dict[str, OutputModel], Field(min_length=1)]
     confounded: tuple[tuple[str, str], ...] = ()
     """Pairs of features that the training data cannot tell apart."""
+    edits: tuple[str, ...] = ()
+    """What was changed by hand after training, oldest first."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -51,6 +51,8 @@ class SplineTerm(Frozen):
     breaks: Annotated[tuple[float, ...], Field(min_length=2, max_length=200)]
     coefficients: tuple[float, ...]
     beyond: Beyond = "linear"
+    covariance: tuple[tuple[float, ...], ...] | None = None
+    """Of the coefficients, once the term is centred on the training subjects. It takes no part in any curve."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -58,10 +60,19 @@ class SplineTerm(Frozen):
             raise ValueError("a spline's breaks must increase")
         if len(self.coefficients) != len(self.breaks) + DEGREE - 1:
             raise ValueError("a spline needs two more coefficients than breaks")
+        if self.covariance and {len(self.covariance), *map(len, self.covariance)} != {len(self.coefficients)}:
+            raise ValueError("a spline's covariance does not match its coefficients")
         return self
 
     def __call__(self, values: NDArray[Any]) -> Floats:
         return _evaluate_spline(self.breaks, np.array(self.coefficients), self.beyond, values)
+
+    def standard_error(self, values: NDArray[Any]) -> Floats | None:
+        if self.covariance is None:
+            return None
+        basis = spline_basis(self.breaks, self.beyond, values)
+        errors: Floats = np.sqrt(np.maximum(np.sum(basis @ np.array(self.covariance) * basis, axis=1), 0))
+        return errors
 
 
 class LevelTerm(Frozen):
@@ -69,6 +80,11 @@ class LevelTerm(Frozen):
     feature: str
     when: When | None = None
     effects: dict[str, float]
+    errors: dict[str, float] | None = None
+    """The standard error of each centred effect."""
+
+    def standard_error(self, labels: NDArray[Any]) -> Floats | None:
+        return None if self.errors is None else np.array([self.errors.get(label, np.nan) for label in labels])
 
     def __call__(self, labels: NDArray[Any]) -> Floats:
         return np.select([labels == label for label in self.effects], [*self.effects.values()], np.nan)

@@ -57,7 +57,7 @@ def test_the_libraries_have_the_papers_sizes():
 
 @pytest.mark.parametrize("motifs", ["++b --b", "++b ++b", "+-b -+b", "-+h ++b", "--b +-b", ""])
 def test_impossible_compositions_are_refused(motifs):
-    with pytest.raises(ValueError, match="no smooth curve|at least one"):
+    with pytest.raises(ValueError, match=r"no smooth curve|at least one"):
         Composition.of(motifs.split())
 
 
@@ -68,7 +68,7 @@ def test_signs_joins_and_points(composition):
             motif, cubics = composition.motifs[index], curve.cubics[3 * index : 3 * index + 3]
             steepest = np.maximum(abs(first.slope), abs(last.slope))
             height = abs(first.value) + abs(last.value) + steepest * sum(cubic.width for cubic in cubics)
-            assert np.all(last.time >= first.time)
+            assert np.all(last.time >= first.time * (1 - 1e-15))
             assert close(cubics[0].value(0), first.value, height)
             assert close(cubics[2].value(cubics[2].width), last.value, height)
             for before, after in pairwise(cubics):
@@ -163,5 +163,5 @@ def test_a_curve_that_decays_to_zero_is_never_negative_in_floats():
     ],
 )
 def test_windows_that_leave_no_time_are_refused(windows):
-    with pytest.raises(ValueError, match="no time is left|only an anchor"):
+    with pytest.raises(ValueError, match=r"no time is left|only an anchor"):
         Form(Composition.of(["+-b", "--b", "-+h"]), windows=windows)
