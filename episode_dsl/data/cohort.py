@@ -50,11 +50,11 @@ class Cohort:
         for output in spec.outputs:
             measured = self.measured[output.name]
             consumed = consumed_rows(output, spec.features, self.evaluator)
-            columns = [curve, self.time, measured.value, measured.censored, consumed]
+            columns: list[NDArray[Any]] = [curve, self.time, measured.value, measured.censored, consumed]
             own = np.flatnonzero(rows & measured.observed)
             own = own[np.lexsort([key[own] for key in reversed([*columns, *picked.values()])])]
             keys = len(order) + np.arange(len(own))
-            observations[output.name] = Observations(*(column[own] for column in columns), keys)  # type: ignore[call-arg]
+            observations[output.name] = Observations(*[*(column[own] for column in columns), keys])
             order = np.concatenate([order, own])
         return Subjects(
             np.array(self.curves.labels[chosen].tolist(), dtype=str),

@@ -13,7 +13,7 @@ from episode_dsl.language.tree import Dose
 
 def dose_rows(dose: Dose, evaluator: Evaluator, curves: Curves, kept: Mask) -> Mask:
     """Found before `keep`, in every subject that it leaves."""
-    rows = evaluator.select(dose.where, curves.having(kept)[curves.of_row])
+    rows: Mask = evaluator.select(dose.where, curves.having(kept)[curves.of_row])
     amount = evaluator.values(dose.amount)
     evaluator.demand(amount, rows)
     rows = rows & ~amount.missing & (amount.number != 0)

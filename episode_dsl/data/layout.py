@@ -1,7 +1,7 @@
 """Which row of a text file or a worksheet is the header, and which rows are not data."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,7 +21,7 @@ _COMMENT = re.compile(r"[#;@]|[Cc](\s|$)")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|[A-Z/0]+[!?])")
 
 
-def filled(cells: Sequence[object]) -> list[str]:
+def filled(cells: Iterable[object]) -> list[str]:
     return [text for text in map(cell_text, cells) if text]
 
 
@@ -141,4 +141,4 @@ def _switched_off(header: object, first: "pd.Series[Any]", is_used: bool) -> "pd
     plain = set(first[~is_marked])
     if cell_text(header).startswith("#") or all(looks_numeric(text) or text in MISSING for text in plain):
         return first[is_marked]
-    return first[is_marked & np.array([text[1:].strip() in plain for text in first])]
+    return first[first.isin([text for text in first[is_marked] if text[1:].strip() in plain])]

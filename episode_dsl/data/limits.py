@@ -6,7 +6,7 @@ MAX_BYTES = 500_000_000
 MAX_ROWS = 5_000_000
 MAX_COLUMNS = 2_000
 MAX_CELLS = 100_000_000
-MAX_LEVELS = 100
+MAX_LEVELS = 100  # taken from the data; a spec may declare more
 HEADER_SEARCH_LINES = 100
 
 _ADVICE = "save only the rows and columns that the spec uses"

@@ -34,7 +34,7 @@ class Values:
 
     @property
     def missing(self) -> Mask:
-        return np.isnan(self.number) & (self.blame == 0)
+        return np.where(self.blame, False, np.isnan(self.number))
 
     def take(self, rows: Indices) -> "Values":
         """The row -1 is a missing value."""

@@ -1,19 +1,20 @@
 """What a part of the spec refers to."""
 
 from collections.abc import Iterator
-from dataclasses import fields
 
 from episode_dsl.language.tree import Column, Expectation, Node, Reduce, Spec
+from episode_dsl.language.walking import children
 
 
 def nodes(part: object, *, into_reducers: bool = True) -> Iterator[Node]:
+    """`part` is a node, None, or nested lists of them."""
     if isinstance(part, tuple | list):
         for item in part:
             yield from nodes(item, into_reducers=into_reducers)
     elif isinstance(part, Node):
         yield part
         if into_reducers or not isinstance(part, Reduce):
-            yield from nodes([getattr(part, f.name) for f in fields(part)], into_reducers=into_reducers)
+            yield from nodes(children(part), into_reducers=into_reducers)
 
 
 def columns_in(part: object, *, into_reducers: bool = True) -> list[Column]:
