@@ -11,6 +11,7 @@ from episode_dsl.curves.curve import Curve
 from episode_dsl.model.fields import Exact, Frozen
 from episode_dsl.model.gam import Features, Floats, LevelTerm
 from episode_dsl.model.regions import Leaf, LevelSplit, Region, Tree, nodes, regions_of
+from episode_dsl.model.spread import Calibration
 
 FORMAT_VERSION = 1
 
@@ -39,6 +40,7 @@ class OutputModel(Frozen):
     tree: Tree
     regions: tuple[Region, ...]
     observed_times: tuple[float, float]
+    calibration: Calibration | None = None
 
     def curves(self, features: Features, count: int) -> Iterator[tuple[NDArray[np.intp], Curve]]:
         """For each region that some of the subjects fall in: which subjects, and their curves."""

@@ -14,6 +14,7 @@ from episode_dsl.curves.form import Form, Window
 from episode_dsl.curves.motifs import Motif
 from episode_dsl.model.fields import Exact, Frozen
 from episode_dsl.model.gam import Features, Floats, Gam
+from episode_dsl.model.spread import Variation
 
 
 class GivenValue(Frozen):
@@ -47,6 +48,7 @@ class Region(Frozen):
     value_offset: float
     parameters: dict[str, Gam]
     curves_seen: int = 0
+    variation: Variation | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -54,6 +56,8 @@ class Region(Frozen):
             raise ValueError(
                 f"{self.form.composition} needs the parameters {', '.join(self.form.parameters)}"
             )
+        if self.variation and len(self.variation.mean) != len(self.parameters):
+            raise ValueError("a region's variation does not match its parameters")
         return self
 
     @classmethod
@@ -108,6 +112,13 @@ class Region(Frozen):
             start=self.start(features, count) if self.start else None,
             asymptote=self.asymptote(features, count) if self.asymptote else None,
         )
+
+    def variants(self, features: Features, count: int, raw: dict[str, Floats]) -> Curve:
+        """The curves of raw parameters by (subject, variant)."""
+        start, asymptote = (
+            given and given(features, count)[:, None] for given in (self.start, self.asymptote)
+        )
+        return draw(self.form, raw, start=start, asymptote=asymptote)
 
 
 class Leaf(Frozen):

@@ -1,0 +1,82 @@
+"""Subjects' own curves, and observations simulated from them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episode_dsl.model.fitted import OutputModel
+from episode_dsl.model.gam import Features, Floats
+from episode_dsl.model.regions import Region, regions_of
+
+Indices = NDArray[np.intp]
+
+BLOCK = 24_000
+"""Points evaluated at once: few enough for the processor's cache."""
+
+
+@dataclass(frozen=True)
+class Group:
+    """Some subjects of one region, and some times of each."""
+
+    region: Region
+    members: Indices
+    features: Features
+    rows: Indices
+    subject: Indices
+    """For each row, in rising order: its position among the members."""
+    time: Floats
+
+    def values(self, effects: Floats) -> Floats:
+        """From η by (variant, member, parameter), the members' own curves by (variant, row)."""
+        region, count = self.region, len(self.members)
+        typical, raw = region.raw(self.features, count), {}
+        for index, (name, link) in enumerate(region.form.parameters.items()):
+            effect = effects[..., index].T
+            own = typical[name][:, None]
+            raw[name] = own * np.exp(effect) if link == "positive" else own + effect
+        result = np.empty((len(self.time), len(effects)))
+        step = max(BLOCK // len(effects), 1)
+        with np.errstate(all="ignore"):
+            curves = region.variants(self.features, count, raw)
+            for first in range(0, len(self.time), step):
+                block = slice(first, first + step)
+                result[block] = curves.take(self.subject[block]).value(self.time[block, None])
+        return result.T
+
+
+def groups(
+    output: OutputModel, features: Features, count: int, subject: Indices, time: Floats, most_rows: int = 0
+) -> Iterator[Group]:
+    """The rows by region. With `most_rows`, in smaller groups, which may divide a subject."""
+    assigned = regions_of(output.tree, features, count)[subject]
+    order = np.argsort(subject, kind="stable")
+    for index, region in enumerate(output.regions):
+        own = order[assigned[order] == index]
+        step = most_rows or len(own) or 1
+        for first in range(0, len(own), step):
+            rows = own[first : first + step]
+            members, position = np.unique(subject[rows], return_inverse=True)
+            chosen = {name: values[members] for name, values in features.items()}
+            yield Group(region, members, chosen, rows, position, time[rows])
+
+
+def simulate(
+    output: OutputModel,
+    features: Features,
+    count: int,
+    subject: Indices,
+    time: Floats,
+    replicates: int,
+    rng: np.random.Generator,
+) -> Floats | None:
+    """Observations by (replicate, row), neither censored nor calibrated; None if the model has no variation."""
+    simulated = np.empty((replicates, len(time)))
+    for group in groups(output, features, count, subject, time):
+        if (variation := group.region.variation) is None:
+            return None
+        standard = rng.standard_normal((replicates, len(group.members), len(variation.mean)))
+        own = group.values(variation.effects(standard))
+        simulated[:, group.rows] = own + variation.deviation(own) * rng.standard_normal(own.shape)
+    return simulated
