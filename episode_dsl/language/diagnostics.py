@@ -1,8 +1,8 @@
 """What is wrong with a user's input, where, and what to do about it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
-from collections.abc import Iterable
 
 from episode_dsl.language.tree import Span
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import product
 from typing import Literal
 
 from episode_dsl.language.diagnostics import error
@@ -88,28 +89,24 @@ def add(operator: Literal["+", "-"], left: Measure, right: Measure, span: Span) 
 def multiply(operator: Literal["*", "/"], left: Measure, right: Measure, span: Span | None) -> Measure:
     if operator == "/" and right.constant == 0:
         raise error("this divides by zero", span)
-    is_conversion = operator == "*" and _is_conversion(right) and right.unit != PERCENT
     if operator == "*" or left.unit != PERCENT:
         left, right = _as_fraction(left), _as_fraction(right)
-    first, second = left.unit or PURE, (right.unit or PURE) ** Fraction(1 if operator == "*" else -1)
-    unit = first * second
-    goal = unit if is_conversion else _cancelled(first, second)
-    factor = unit.factor_to(goal)
-    if factor is None:
-        goal, factor = unit, Fraction(1)
-    _check_exponents(unit, span)
-    result = None if left.unit is None and right.unit is None else goal
+    is_conversion = operator == "*" and _is_conversion(right)
+    sign = Fraction(1 if operator == "*" else -1)
+    first, second = left.unit or PURE, (right.unit or PURE) ** sign
+    _check_exponents(first * second, span)
+    if right.unit and not is_conversion:
+        right = _rescaled(right, right.unit, (_cancelled(first, second) / first) ** sign)
+    unit = None if left.unit is None and right.unit is None else first * (right.unit or PURE) ** sign
     if left.constant is not None and right.constant is not None:
-        value = left.constant * right.constant if operator == "*" else left.constant / right.constant
-        return number(value * factor, result, span)
-    node = _scaled(Binary(operator, left.node, right.node, span=span), factor, goal / unit)
-    is_new_ratio = _is_mass(first) and _is_mass(second ** Fraction(-1)) and "kg" not in second.powers
+        return number(left.constant * right.constant**sign.numerator, unit, span)
+    is_new_ratio = bool(first.powers and second.powers) and _is_mass_ratio(unit or PURE)
     is_ratio = (is_new_ratio or left.is_mass_ratio or right.is_mass_ratio) and not is_conversion
     return Measure(
-        node,
-        result,
-        left.has_written_unit or right.has_written_unit,
-        is_ratio and goal.factor_to(PURE) not in (None, 1),
+        Binary(operator, left.node, right.node, span=span),
+        unit,
+        left.has_written_unit or (right.has_written_unit and not is_conversion),
+        is_ratio and (unit or PURE).factor_to(PURE) not in (None, 1),
     )
 
 
@@ -185,23 +182,47 @@ def _is_mass(unit: Unit) -> bool:
     return len(unit.powers) == 1 and unit.dimension == _MASS
 
 
+def _is_mass_ratio(unit: Unit) -> bool:
+    masses = [symbol for symbol in unit.powers if _is_mass(Unit.symbol(symbol))]
+    return len(masses) > 1 and not _is_per_kilogram(unit)
+
+
+def _is_per_kilogram(unit: Unit) -> bool:
+    return unit.powers.get("kg", 0) < 0
+
+
 def _cancelled(first: Unit, second: Unit) -> Unit:
     """The unit of a product: like things cancel, as do hours and minutes, but mg/kg stays."""
     unit = first * second
-    is_dose = _is_mass(first) and _is_mass(second ** Fraction(-1))
+    is_dose = _is_per_kilogram(unit) or (_is_mass(first) and _is_mass(second ** Fraction(-1)))
     if first.declared.dimension.powers and not unit.declared.dimension.powers and not is_dose:
         return unit / unit.declared
-    for ours in sorted(first.powers.keys() & unit.powers.keys()):
-        for theirs in sorted(second.powers.keys() & unit.powers.keys()):
-            are_times = Unit.symbol(ours).dimension == Unit.symbol(theirs).dimension == _TIME
-            if are_times and unit.powers[ours] * unit.powers[theirs] < 0:
-                return unit * (Unit.symbol(ours) / Unit.symbol(theirs)) ** unit.powers[theirs]
+    for ours, theirs in product(first.powers, second.powers):
+        are_times = Unit.symbol(ours).dimension == Unit.symbol(theirs).dimension == _TIME
+        if (
+            are_times
+            and theirs not in first.powers
+            and unit.powers.get(ours, 0) * unit.powers.get(theirs, 0) < 0
+        ):
+            unit *= (Unit.symbol(ours) / Unit.symbol(theirs)) ** unit.powers[theirs]
     return unit
+
+
+def _rescaled(measure: Measure, source: Unit, goal: Unit) -> Measure:
+    """Unchanged where no exact factor exists, as between roots of hours and of minutes."""
+    factor = source.factor_to(goal)
+    if factor is None or source == goal:
+        return measure
+    if measure.constant is not None:
+        return number(measure.constant * factor, goal, measure.node.span)
+    return replace(measure, node=_scaled(measure.node, factor, goal / source), unit=goal)
 
 
 def _scaled(node: Expression, factor: Fraction, unit: Unit) -> Expression:
     # The factor keeps its unit so that the canonical text, read again, is not converted twice.
-    return node if factor == 1 else Binary("*", node, number(factor, unit, node.span).node, span=node.span)
+    # It spells out `percent`, as a factor of `100%` is just 1.
+    spelled = Unit.symbol("percent") if unit == PERCENT else unit
+    return node if factor == 1 else Binary("*", node, number(factor, spelled, node.span).node, span=node.span)
 
 
 def _check_exponent_unit(exponent: Measure, span: Span) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from lark import Lark, Token, Tree, UnexpectedToken
 from lark.lexer import LexerThread
@@ -52,7 +53,8 @@ class Passage:
         self._offsets = offsets or range(len(text) + 1)
 
     def tokens(self) -> list[Token]:
-        return list(LexerThread.from_text(_grammar().parser.lexer, self._text).lex(None))
+        lexer: Any = LexerThread.from_text(_grammar().parser.lexer, self._text)
+        return list(lexer.lex(None))
 
     def span(self, first: Token, last: Token | None = None) -> Span:
         start, end = first.start_pos or 0, (last or first).end_pos or 1
@@ -65,7 +67,7 @@ class Passage:
         return self.parse(tokens, rule)
 
     def parse(self, tokens: Sequence[Token], rule: str) -> Syntax:
-        parser = _grammar().parse_interactive(start=rule)
+        parser: Any = _grammar().parse_interactive(start=rule)  # lark leaves its methods untyped
         for position, token in enumerate(tokens):
             if token.type not in parser.choices() and _WORD.fullmatch(token):
                 token = token.update("NAME")
@@ -74,7 +76,7 @@ class Passage:
             except UnexpectedToken:
                 raise unexpected(tokens, position, parser.accepts(), self.span(token)) from None
         try:
-            parsed = parser.feed_eof(tokens[-1])  # type: ignore[no-untyped-call]
+            parsed = parser.feed_eof(tokens[-1])
         except UnexpectedToken:
             raise unfinished(tokens, parser.accepts(), self.span) from None
         try:

@@ -33,12 +33,11 @@ class Block:
         return [statement for statement in self.statements if statement.kind in kinds]
 
     def one(self, kind: str) -> Syntax | None:
-        first, *repeats = self.all(kind) or [None]
-        for repeat in repeats:
-            if first and repeat:
-                help = "join the conditions with `and`" if kind == "keep" else "keep one of the two"
-                self.problems.add(f"`{kind}` is already given on line {first.span.line}", repeat.span, help)
-        return first
+        found = self.all(kind)
+        for repeat in found[1:]:
+            help = "join the conditions with `and`" if kind == "keep" else "keep one of the two"
+            self.problems.add(f"`{kind}` is already given on line {found[0].span.line}", repeat.span, help)
+        return found[0] if found else None
 
     def may_hide(self, kind: str) -> bool:
         """Whether a statement that could not be read may have been of this kind."""

@@ -44,7 +44,8 @@ class Document:
         for event in yaml.parse(self.locator.text, yaml.BaseLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             aliases += isinstance(event, yaml.AliasEvent)
-            span = self.locator.span(event.start_mark.index, event.end_mark.index)
+            start = event.start_mark.index if event.start_mark else 0
+            span = self.locator.span(start, start)
             if depth > MAX_YAML_DEPTH:
                 raise error(f"this YAML is nested more than {MAX_YAML_DEPTH} deep", span)
             if aliases > MAX_YAML_ALIASES:
