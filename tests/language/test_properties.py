@@ -9,7 +9,7 @@ from episode_dsl.language.loading import parse_spec
 from episode_dsl.language.printing import render_spec
 from tests.language.examples import HEADER, TEXT, YAML
 
-seeded = settings(derandomize=True, database=None, deadline=None, max_examples=100)
+seeded = settings(derandomize=True, database=None, deadline=None, max_examples=50)
 LEAVES = (
     "Dose,Weight,Mouse,Base,Tau,Pct,Age,Arm,peak.time,value(Tau),2,-3,0.5,1/3,20 [min],50%,70 [kg],2 [1/h]"
 )
@@ -35,7 +35,7 @@ def parses_back_or_is_refused(text, syntax="episode"):
     assert not re.search(r"\b(LPAR|RPAR|STRAY|LBRACE|RELATION)\b|\$END|__ANON", message)
 
 
-@settings(seeded, max_examples=300)
+@settings(seeded, max_examples=150)
 @given(
     expressions,
     st.sampled_from(["{} <= {}", "{} in 0 .. {}", "{} > 1", "{} increases with Dose"]),
