@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, time
 from functools import cached_property
@@ -24,7 +25,9 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]++(?:\.[0-9]*+)?|\.[0-9]++)(?:[eE][-+]?[0-9]
 _WHOLE_WITH_POINT = re.compile(r"-?[0-9]+[.,]0*")
 _WITH_MARK = re.compile(r"[-+]?[0-9]*+([.,])[0-9]++(?:[eE][-+]?[0-9]+)?")
 THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+_PLAIN = re.compile(r"[-+.0-9eE]*")
 _EVIDENCE_CELLS = 20_000
+_BLOCK = 2_000
 
 
 def cell_text(cell: object) -> str:
@@ -35,7 +38,7 @@ def cell_text(cell: object) -> str:
         return ""
     if isinstance(cell, float | np.floating):
         # Through text, so that a single-precision 0.1 stays 0.1.
-        return number_text(float(str(cell)))
+        return "" if math.isnan(cell) else number_text(float(str(cell)))
     if isinstance(cell, datetime) and cell.time() == time():
         return cell.date().isoformat()
     return cell.decode(errors="backslashreplace").strip() if isinstance(cell, bytes) else str(cell)
@@ -65,7 +68,7 @@ def decimal_mark(columns: Iterable[NDArray[Any]], separator: str | None) -> str 
     if separator == ",":
         return "."
     votes = {".": 0, ",": 0}
-    for distinct in columns:
+    for distinct in (column for column in columns if column.dtype == object):
         for cell in distinct[:_EVIDENCE_CELLS]:
             text = cell.strip() if isinstance(cell, str) else ""
             if (match := _WITH_MARK.fullmatch(text)) and not THOUSANDS.fullmatch(text):
@@ -111,20 +114,28 @@ def factorize(column: "pd.Series[Any]") -> tuple[Indices, NDArray[Any]]:
         found = pd.Index(found).to_numpy(dtype=object)
     elif found.dtype.kind == "f" and found.dtype.itemsize < 8:
         found = found.astype(str).astype(float)
-    distinct = np.empty(len(found) + 1, dtype=object)
+    distinct = np.full(len(found) + 1, np.nan, dtype=float if found.dtype.kind == "f" else object)
     distinct[:-1] = found
     return np.where(code < 0, len(found), code), distinct
 
 
-def read_cells(code: Indices, distinct: NDArray[Any], decimal: str | None, missing: tuple[str, ...]) -> Cells:
-    def number(cell: object) -> float:
-        if isinstance(cell, str):
-            return parse_number(cell.strip(), decimal)
-        if isinstance(cell, float):
-            return cell + 0.0 if math.isfinite(cell) else np.nan
-        return parse_number(cell_text(cell))
+def _parse_block(cells: NDArray[Any], decimal: str | None) -> Floats:
+    with suppress(TypeError, ValueError):
+        # Within these characters `float` accepts just what `parse_number` does, several times faster.
+        if cells.dtype != object or (decimal == "." and _PLAIN.fullmatch("".join(cells))):
+            numbers = cells.astype(float)
+            return np.where(np.isfinite(numbers), numbers + 0.0, np.nan)
+    return np.array(
+        [
+            parse_number(c.strip(), decimal) if isinstance(c, str) else parse_number(cell_text(c))
+            for c in cells
+        ]
+    )
 
-    numbers = np.fromiter(map(number, distinct), float, len(distinct))
+
+def read_cells(code: Indices, distinct: NDArray[Any], decimal: str | None, missing: tuple[str, ...]) -> Cells:
+    starts = range(0, len(distinct), _BLOCK)
+    numbers = np.concatenate([_parse_block(distinct[start : start + _BLOCK], decimal) for start in starts])
     markers = {*MISSING, *missing}
     blank = np.isin(numbers, [parse_number(marker.replace(",", ".")) for marker in missing])
     others = np.flatnonzero(np.isnan(numbers))

@@ -70,9 +70,12 @@ def assemble(
 ) -> Sheet:
     """The rows below the header, without empty rows, comments and repeats of the header."""
     row_word = "line" if separator else "row"
-    code, distinct = factorize(pd.Series(grid[:, 0], dtype=object))
-    first = pd.Series([cell_text(cell) for cell in distinct], dtype=object)
-    worded = first[[not text[:1].isdigit() for text in first]]
+    # Only a row that does not start with a digit can be anything but data.
+    odd = np.flatnonzero([not (isinstance(cell, str) and cell[:1].isdigit()) for cell in grid[:, 0]])
+    odd_code, distinct = factorize(pd.Series(grid[odd, 0], dtype=object))
+    code = np.full(len(grid), -1)
+    code[odd] = odd_code
+    worded = pd.Series([cell_text(cell) for cell in distinct], dtype=object)
 
     def rows_where(texts: "pd.Series[Any]") -> Indices:
         return np.flatnonzero(np.isin(code, texts.index))
@@ -102,9 +105,12 @@ def assemble(
     marked = marked[data[marked]]
     prose = [not any(map(looks_numeric, filled(grid[row, 1:]))) for row in marked]
     comment[marked[prose]] = [len(cell_text(grid[row, 0])) > 1 for row in marked[prose]]
-    present = first.iloc[np.unique(code[data & ~comment])]
-    is_used = names[0] in map(folded, wanted)
-    switched_off: Mask = data & ~comment & np.isin(code, _switched_off(header[0], present, is_used).index)
+    switched_off: Mask = np.zeros(len(grid), dtype=bool)
+    if (data & ~comment)[marked].any() or names[0] == "c":
+        rows = np.flatnonzero(data & ~comment)
+        first = pd.Series([cell_text(cell) for cell in grid[rows, 0]], dtype=object)
+        flags = _switched_off(header[0], first.drop_duplicates(), names[0] in map(folded, wanted))
+        switched_off[rows] = first.isin(flags)
 
     warnings = []
     if switched_off.any():

@@ -1,7 +1,7 @@
 """A file or a DataFrame to a table."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import numpy as np
@@ -26,12 +26,11 @@ _UNREAD = {".xls", ".ods", ".sas7bdat", ".sav", ".rds", ".rda", ".rdata", ".zip"
 
 def read_table(
     data: Path | pd.DataFrame, options: FileOptions, wanted: Iterable[str], span: Span | None = None
-) -> tuple[Table, str]:
-    """The table and the SHA-256 of its source. The `wanted` columns show where the header is."""
+) -> tuple[Table, Callable[[], str]]:
+    """The table and how to get its source's SHA-256. The `wanted` columns show where the header is."""
     names = tuple(wanted)
     if isinstance(data, pd.DataFrame):
         sheet = from_frame("the DataFrame", _with_named_index(data))
-        digest = _frame_digest(sheet.frame)
     else:
         if data.suffix.lower() in _UNREAD:
             raise error(
@@ -41,9 +40,16 @@ def read_table(
             )
         content = _read_bytes(data, span)
         sheet = _READERS.get(data.suffix.lower(), read_text)(data.name, content, options, names)
-        digest = hashlib.sha256(content).hexdigest()
     if not len(sheet.frame):
         raise error(f"{sheet.name} has no rows of data", span)
+
+    def digest() -> str:
+        return (
+            _frame_digest(sheet.frame)
+            if isinstance(data, pd.DataFrame)
+            else hashlib.sha256(content).hexdigest()
+        )
+
     return Table(sheet, options, names, np.arange(len(sheet.frame))), digest
 
 

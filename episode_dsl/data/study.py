@@ -64,7 +64,7 @@ def _read(spec: Spec, layout: Data, source: Path | pd.DataFrame, span: Span | No
     spec = replace(spec, data=layout)
     table, digest = read_table(source, layout.options, (column.name for column in columns_of(spec)), span)
     table = lengthen(table, layout.wide, [column.name for column in columns_in(layout.time)])
-    return read_cohort(spec, layout, table), digest
+    return read_cohort(spec, layout, table), digest()
 
 
 def _members(holdout: Holdout, cohort: Cohort) -> Mask:

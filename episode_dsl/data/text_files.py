@@ -18,6 +18,7 @@ from episode_dsl.language.diagnostics import EpisodeError, error
 from episode_dsl.language.tree import FileOptions
 
 _SEPARATORS = ("\t", ",", ";", "|", " ")
+_SHARED_CELLS = 10_000
 _LONGEST_SAMPLED_LINE = 200_000
 _ENCODING_ADVICE = (
     'save it as UTF-8, or name its encoding in `data { }`: `encoding "cp1252"` for Excel on Windows, '
@@ -27,7 +28,7 @@ _ENCODING_ADVICE = (
 
 def read_text(name: str, content: bytes, options: FileOptions, wanted: Collection[str]) -> Sheet:
     text = _decode(name, content, options.encoding)
-    line_count = max(text.count("\n"), text.count("\r")) - 1
+    line_count = (text.count("\n") or text.count("\r")) - 1
     limits.check_size(name, line_count, 1)
     lines = io.StringIO(text, newline=None)
     separator, (header_line, header) = _find_header(name, lines, options, wanted)
@@ -46,6 +47,8 @@ def read_text(name: str, content: bytes, options: FileOptions, wanted: Collectio
         if len(row) == width:
             cells.extend(map(shared.setdefault, row, row))
             row_lines.append(line)
+            if len(shared) > _SHARED_CELLS:
+                shared.clear()
         elif not filled(row):
             continue
         elif _is_remark(row):
@@ -56,7 +59,8 @@ def read_text(name: str, content: bytes, options: FileOptions, wanted: Collectio
         else:
             raise _ragged(name, line, len(row), len(header), separator)
 
-    grid = np.array(cells, dtype=object).reshape(len(row_lines), width)
+    limits.check_size(name, len(row_lines), width)
+    grid = np.fromiter(cells, object, len(cells)).reshape(len(row_lines), width)
     header = [*header, *[""] * width][:width]
     named = _named_width(header)
     for column in range(named, width):
@@ -98,10 +102,11 @@ def _records(
     offset = end
     try:
         for row in reader:
-            start, end = end + 1, offset + reader.line_num
+            start, last = end + 1, offset + reader.line_num
             # A cell may span lines, but one that holds a whole row comes from a stray quotation mark.
-            if end > start and any("\n" in cell and cell.count(separator) >= len(row) - 1 for cell in row):
+            if last > start and any("\n" in cell and cell.count(separator) >= len(row) - 1 for cell in row):
                 raise csv.Error
+            end = last
             yield start, row
     except csv.Error:
         raise error(
@@ -139,6 +144,9 @@ def _find_header(
     if not readings:
         where = f"on line {options.header}" if options.header else f"in its first {len(top)} lines"
         raise error(f"{name} has no header {where}" if top or skipped else f"{name} is empty")
+    # Where a real separator gives rows of one width, a space in `Subject ID` is part of a name.
+    if any(score[1] for score, *_ in readings):
+        readings = [reading for reading in readings if reading[1] != " " or reading[0][1]]
     _, separator, (line, cells), records = max(readings, key=lambda reading: reading[0])
     check_title(name, [record for record in records if record[0] < line], (line, cells))
     if len(cells) > 1 and cells[0] == "#" and separator == " ":  # `# ID TIME DV`
