@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from episode_dsl.api.models import Model, load_model, predict
     from episode_dsl.api.rechecking import recheck
     from episode_dsl.api.results import Result
+    from episode_dsl.api.showing import formula, show
     from episode_dsl.api.specs import parse_spec
     from episode_dsl.language.diagnostics import EpisodeError
 
@@ -20,11 +21,13 @@ __all__ = [
     "Result",
     "__version__",
     "check",
+    "formula",
     "lint",
     "load_model",
     "parse_spec",
     "predict",
     "recheck",
+    "show",
 ]
 
 # Imported on first use, so that `episode --help` loads no numeric library.
@@ -33,11 +36,13 @@ _HOMES = {
     "Model": "api.models",
     "Result": "api.results",
     "check": "api.checking",
+    "formula": "api.showing",
     "lint": "api.linting",
     "load_model": "api.models",
     "parse_spec": "api.specs",
     "predict": "api.models",
     "recheck": "api.rechecking",
+    "show": "api.showing",
 }
 
 

@@ -1,0 +1,157 @@
+"""A region's shape functions, centred and on scales that people read."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episode_dsl.curves.arrays import NUMPY
+from episode_dsl.curves.links import bound
+from episode_dsl.curves.properties import Properties
+from episode_dsl.curves.timing import place_in_time
+from episode_dsl.model.cells import Cell, region_cells, spread
+from episode_dsl.model.fitted import Model
+from episode_dsl.model.gam import Floats, Gam, Term
+from episode_dsl.model.regions import Region
+
+Dimension = Literal["time", "value", "slope", "none"]
+Z_95 = 1.959964
+
+
+def dimension_of(parameter: str) -> Dimension:
+    if parameter.endswith((".time", "_time", "half_life", "time_constant")):
+        return "time"
+    if parameter.endswith(".value") or parameter == "asymptote":
+        return "value"
+    return "slope" if parameter == "start.slope" else "none"
+
+
+def is_named(parameter: str) -> bool:
+    """Whether claims can name the property that the parameter sets."""
+    return not parameter.startswith(("motif(", "tail."))
+
+
+def term_mean(model: Model, cell: Cell, term: Term) -> float:
+    """What the term adds to its parameter, on average over the training subjects in the cell."""
+    values, weights = spread(model, cell, term.feature)
+    mean = float(term(values) @ weights)
+    if term.when is None:
+        return mean
+    levels, shares = spread(model, cell, term.when.feature)
+    return mean * float(shares[levels == term.when.level].sum())
+
+
+def gam_mean(model: Model, cell: Cell, gam: Gam) -> float:
+    return gam.intercept + sum(term_mean(model, cell, term) for term in gam.terms)
+
+
+@dataclass(frozen=True)
+class Property:
+    """One raw parameter of one region. Its effects are ratios, or on an additive link, differences."""
+
+    model: Model
+    region: Region
+    cell: Cell
+    name: str
+    means: dict[str, float]
+    """Each raw parameter of the region, averaged over its subjects."""
+
+    @property
+    def is_ratio(self) -> bool:
+        return self.region.form.parameters[self.name] in ("log", "logit")
+
+    @property
+    def typical(self) -> float:
+        """The step from the anchor before; for a time under a limit, the time since the start."""
+        return float(self._size(np.zeros(1))[0])
+
+    @cached_property
+    def effects(self) -> tuple["Effect", ...]:
+        """In the order of the model's features."""
+        terms = self.region.parameters[self.name].terms
+        reached = [t for t in terms if not t.when or t.when.level in self.cell.levels[t.when.feature]]
+        order = list(self.model.features)
+        return tuple(Effect(self, term) for term in sorted(reached, key=lambda t: order.index(t.feature)))
+
+    @property
+    def features(self) -> list[str]:
+        return list(dict.fromkeys(effect.term.feature for effect in self.effects))
+
+    def read(self, shift: Floats) -> Floats:
+        size = self._size(shift)
+        return size / self.typical if self.is_ratio else size - self.typical
+
+    def _size(self, shift: Floats) -> Floats:
+        form, raw, dimension = self.region.form, self.means[self.name] + shift, dimension_of(self.name)
+        link = form.parameters[self.name]
+        size: Floats
+        if link == "logit" and dimension == "time":
+            times, _ = place_in_time(Properties(form, {**self.means, self.name: raw}, NUMPY))
+            names = [f"{form.composition.point_name(point)}.time" for point in range(len(times))]
+            size = times[names.index(self.name)] - float(form.start_time)
+        elif link == "identity":
+            size = form.value_offset + form.value_scale * raw
+        else:
+            scales = {"time": form.time_scale, "value": form.value_scale, "none": 1.0}
+            scale = scales.get(dimension, form.value_scale / form.time_scale)
+            size = scale * (raw if link == "positive" else np.exp(bound(raw, NUMPY)))
+        return size
+
+
+@dataclass(frozen=True)
+class Effect:
+    owner: Property
+    term: Term
+
+    @cached_property
+    def centre(self) -> float:
+        """Functions that vary by a level share one centre, so that the gaps between them show."""
+        owner, term = self.owner, self.term
+        siblings = (
+            effect.term
+            for effect in owner.effects
+            if effect.term.feature == term.feature
+            and (effect.term.when and effect.term.when.feature) == (term.when and term.when.feature)
+        )
+        return sum(term_mean(owner.model, owner.cell, sibling) for sibling in siblings)
+
+    @property
+    def grid(self) -> NDArray[Any]:
+        return self.owner.cell.grid(self.term.feature)
+
+    def at(self, values: NDArray[Any]) -> Floats:
+        return self.owner.read(self.term(values) - self.centre)
+
+    def band(self, values: NDArray[Any]) -> tuple[Floats, Floats] | None:
+        """The pointwise 95% confidence band, if the model holds one."""
+        if (errors := self.term.standard_error(values)) is None:
+            return None
+        shift = self.term(values) - self.centre
+        return self.owner.read(shift - Z_95 * errors), self.owner.read(shift + Z_95 * errors)
+
+    @property
+    def size(self) -> float:
+        """The largest change that it makes anywhere in the region, as a share of the typical size.
+
+        A learned start may well be near 0, so there the share is of the output's spread.
+        """
+        owner, readings = self.owner, self.at(self.grid)
+        if owner.is_ratio:
+            return float(np.maximum(readings, 1 / readings).max() - 1)
+        is_level = owner.region.form.parameters[owner.name] == "identity"
+        return float(np.abs(readings).max() / (owner.region.value_scale if is_level else owner.typical))
+
+
+def properties_of(model: Model, output: str) -> dict[int, list[Property]]:
+    """By region. The properties that claims name come first, in the order in which a curve meets them."""
+    found = {}
+    for index, cell in region_cells(model, output).items():
+        region = model.outputs[output].regions[index]
+        means = {name: gam_mean(model, cell, region.parameters[name]) for name in region.form.parameters}
+        composition = region.form.composition
+        points = {composition.point_name(point): point for point in range(len(composition.points))}
+        names = sorted(means, key=lambda n: (not is_named(n), points.get(n.split(".")[0], len(points))))
+        found[index] = [Property(model, region, cell, name, means) for name in names]
+    return found

@@ -1,0 +1,110 @@
+"""One subject of the domain: a typical one, or one that a user names."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from episode_dsl.curves.curve import Curve
+from episode_dsl.language.diagnostics import did_you_mean, error
+from episode_dsl.model.cells import Cell, spread
+from episode_dsl.model.declarations import spec_of
+from episode_dsl.model.fitted import Model
+from episode_dsl.model.regions import Region, regions_of
+from episode_dsl.quantities.sample import Sample, in_domain
+
+Subject = Mapping[str, float | str]
+DRAWS = 4000
+
+
+@dataclass(frozen=True)
+class SubjectCurve:
+    """Everything in `raw`, `start`, `asymptote` and `curve` is a scalar."""
+
+    index: int
+    region: Region
+    raw: dict[str, float]
+    start: float | None
+    asymptote: float | None
+    curve: Curve
+
+
+def curve_of(model: Model, output: str, subject: Subject) -> SubjectCurve:
+    features = as_batch(subject)
+    index = int(regions_of(model.outputs[output].tree, features, 1)[0])
+    region = model.outputs[output].regions[index]
+    start, asymptote = (given and float(given(features, 1)[0]) for given in (region.start, region.asymptote))
+    raw = {name: float(values[0]) for name, values in region.raw(features, 1).items()}
+    return SubjectCurve(index, region, raw, start, asymptote, region.curves(features, 1).take(0))
+
+
+def as_batch(subject: Subject) -> dict[str, NDArray[Any]]:
+    return {name: np.array([value]) for name, value in subject.items()}
+
+
+def middle_of(model: Model, cell: Cell) -> dict[str, float | str]:
+    """Each number's median, to three digits, and the commonest level. It may break an `assume`."""
+    middle: dict[str, float | str] = {}
+    for name in model.features:
+        values, weights = spread(model, cell, name)
+        if name in cell.levels:
+            middle[name] = str(values[weights.argmax()])
+        else:
+            middle[name] = _rounded(values[np.searchsorted(weights.cumsum(), 0.5)], cell.ranges[name])
+    return middle
+
+
+def choose_subject(model: Model, given: Subject | None = None) -> dict[str, float | str]:
+    """A subject of the domain with the given features, and typical otherwise."""
+    cell = Cell.whole(model)
+    fixed = {name: _checked(cell, name, value) for name, value in (given or {}).items()}
+    middle, spec = middle_of(model, cell) | fixed, spec_of(model)
+    if in_domain(Sample(spec, lambda *_: (), as_batch(middle), 1))[0]:
+        return middle
+    rng = np.random.default_rng(0)
+    drawn = {name: np.full(DRAWS, value) for name, value in fixed.items()}
+    distance = np.zeros(DRAWS)
+    for name in (name for name in model.features if name not in fixed):
+        drawn[name] = rng.choice(cell.grid(name), DRAWS)
+        if name in cell.levels:
+            distance += drawn[name] != middle[name]
+        else:
+            drawn[name] = np.array([_rounded(value, cell.ranges[name]) for value in drawn[name]])
+            distance += ((drawn[name] - middle[name]) / (np.ptp(cell.ranges[name]) or 1)) ** 2
+    inside = in_domain(Sample(spec, lambda *_: (), drawn, DRAWS))
+    if not inside.any():
+        assumed = " and ".join(f"`{assumption.text}`" for assumption in spec.assumptions)
+        raise error(
+            f"found no such subject in the model's domain, which assumes {assumed}",
+            help="give values that satisfy it for the features that it names",
+        )
+    nearest = np.where(inside, distance, np.inf).argmin()
+    return {name: drawn[name][nearest].item() for name in model.features}
+
+
+def _rounded(value: float, ends: tuple[float, float]) -> float:
+    short = float(f"{value:.3g}")
+    return short if ends[0] <= short <= ends[1] else float(value)
+
+
+def _checked(cell: Cell, name: str, value: float | str) -> float | str:
+    if name in cell.levels:
+        levels = cell.levels[name]
+        label = value if isinstance(value, str) else f"{value:.15g}"
+        if label not in levels:
+            raise error(f"`{name}` has no level `{label}`", help=f"its levels are {', '.join(levels)}")
+        return label
+    if name not in cell.ranges:
+        known = [*cell.ranges, *cell.levels]
+        hint = did_you_mean(name, known) or f"it has {', '.join(known) or 'none'}"
+        raise error(f"the model has no feature `{name}`", help=hint)
+    low, high = cell.ranges[name]
+    try:
+        number = float(value)
+    except ValueError:
+        raise error(f"`{name}` takes a number, not `{value}`", help="leave out the unit") from None
+    if not low <= number <= high:
+        raise error(f"`{name}` = {number:.15g} is outside the model's domain, {low:.15g} .. {high:.15g}")
+    return number

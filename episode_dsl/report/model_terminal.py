@@ -1,0 +1,96 @@
+"""A model in a terminal."""
+
+from collections.abc import Iterator, Sequence
+from io import StringIO
+
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+from rich.tree import Tree as Outline
+
+from episode_dsl.model.cells import Cell
+from episode_dsl.model.describing import side_in_words
+from episode_dsl.model.effects import Property, properties_of
+from episode_dsl.model.fitted import Model
+from episode_dsl.model.regions import Leaf, Tree
+from episode_dsl.model.typical import Subject, curve_of
+from episode_dsl.report.model_phrases import (
+    KEY,
+    OutputWords,
+    domain_facts,
+    effect_name,
+    labelled,
+    shape_text,
+    subject_text,
+)
+from episode_dsl.report.phrases import counted
+from episode_dsl.report.terminal import bullets, grid, plain
+from episode_dsl.report.text_plots import SPARK, LinePlot, Sparkline
+from episode_dsl.report.tracing import trace
+
+
+def render_model(model: Model, outputs: Sequence[str], subject: Subject) -> RenderableType:
+    parts: list[RenderableType] = [plain(f"Model {model.name}", "bold"), fact_table(domain_facts(model))]
+    if model.edits:
+        parts += ["", Text("Edits since training, oldest first", "bold"), bullets(map(plain, model.edits))]
+    for output in outputs:
+        parts += _output(OutputWords(model, output), subject)
+    return Group(*parts, "", Text(KEY, "dim"))
+
+
+def as_text(renderable: RenderableType) -> str:
+    text = StringIO()
+    Console(file=text, width=100, force_terminal=False, force_jupyter=False).print(renderable)
+    return "".join(f"{line.rstrip()}\n" for line in text.getvalue().splitlines())
+
+
+def fact_table(facts: Sequence[tuple[str, str]]) -> Table:
+    table = grid("dim")
+    for name, text in facts:
+        table.add_row(plain(name), plain(text))
+    return table
+
+
+def _output(words: OutputWords, subject: Subject) -> Iterator[RenderableType]:
+    model, output = words.model, words.output
+    outline = Outline(plain(f"Composition map of {labelled(output, words.unit)}", "bold"), guide_style="dim")
+    _branch(words, outline, model.outputs[output].tree, Cell.whole(model), "every subject")
+    yield from ("", outline)
+    for index, properties in properties_of(model, output).items():
+        where = f" in region {index + 1}," * bool(words.where(index)) + words.where(index)
+        yield from ("", plain(f"Properties of {output}{where}", "bold"), _properties(words, properties))
+    curve = curve_of(model, output, subject).curve
+    plot = LinePlot(*trace(model, output, curve), labelled("time", model.time_unit))
+    yield from ("", plain(f"Typical curve of {output} for {subject_text(model, subject)}", "bold"))
+    yield from (Padding.indent(plot, 2), fact_table(words.curve(curve)))
+
+
+def _branch(words: OutputWords, outline: Outline, node: Tree, cell: Cell, who: str) -> None:
+    regions = words.model.outputs[words.output].regions
+    if isinstance(node, Leaf):
+        region = regions[node.region]
+        notes = [f"region {node.region + 1}"] * (len(regions) > 1)
+        notes += [counted(region.curves_seen, "training curve")] * bool(region.curves_seen)
+        aside = f"  [{', '.join(notes)}]" * bool(notes)
+        outline.add(Text.assemble(plain(f"{who}: {shape_text(region)}"), (aside, "dim")))
+        return
+    below = outline if node is words.model.outputs[words.output].tree else outline.add(plain(who))
+    for left, child in ((True, node.left), (False, node.right)):
+        if not (part := cell.side(node, left)).is_empty:
+            _branch(words, below, child, part, side_in_words(words.model, node, left))
+
+
+def _properties(words: OutputWords, properties: list[Property]) -> Table:
+    table = grid("")
+    for name, summary, found in words.properties(properties):
+        effects = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
+        effects.add_column(min_width=max(map(len, words.model.features), default=0), overflow="fold")
+        effects.add_column(width=SPARK)
+        effects.add_column(overflow="fold")
+        for effect in found:
+            effects.add_row(
+                plain(effect_name(effect)), Sparkline(effect.at(effect.grid)), plain(words.effect(effect))
+            )
+        table.add_row(plain(name), Group(plain(summary), effects) if found else plain(summary))
+    return table

@@ -1,0 +1,95 @@
+"""The style that every figure shares. Figures are made with the object API, and never touch pyplot's state."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from io import BytesIO
+from typing import Any, Literal
+
+import matplotlib
+import matplotlib.style
+from matplotlib.figure import Figure, FigureBase
+from matplotlib.text import Text
+
+from episode_dsl.language.diagnostics import printable
+
+Format = Literal["svg", "png", "pdf"]
+
+WIDTH = 7.0
+"""Inches: the text width of a page."""
+BLUE, ORANGE, GREEN, RED, GREY, PALE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#666666", "#ececec"
+PALETTE = (BLUE, ORANGE, GREEN, "#cc79a7", "#56b4e9", RED, "#000000")
+"""Okabe and Ito's colours, which readers with colour blindness can tell apart."""
+
+_SETTINGS: dict[Any, Any] = {
+    "axes.edgecolor": GREY,
+    "axes.formatter.useoffset": False,
+    "axes.linewidth": 0.6,
+    "axes.prop_cycle": matplotlib.cycler(color=PALETTE),  # type: ignore[attr-defined]
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 9,
+    "figure.titlesize": 9,
+    "font.size": 8,
+    "legend.frameon": False,
+    "lines.linewidth": 1.5,
+    "pdf.fonttype": 42,
+    "savefig.dpi": 150,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "episode",
+    "text.parse_math": False,
+}
+_UNDATED: dict[str, dict[str, None]] = {
+    "svg": {"Date": None, "Creator": None},
+    "png": {"Software": None},
+    "pdf": {"CreationDate": None},
+}
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Draw inside this, as a context or a decorator. The user's own matplotlibrc has no say."""
+    with matplotlib.style.context(["default", _SETTINGS]):
+        yield
+
+
+class _StyledFigure(Figure):
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        # Ticks are made while saving, so the style must hold then too.
+        with style():
+            for text in self.findobj(Text):
+                text.set_parse_math(False)
+                text.set_text("\n".join(map(printable, text.get_text().split("\n"))))
+            super().savefig(*args, **kwargs)
+
+    def _repr_png_(self) -> bytes:
+        return figure_bytes(self, "png")
+
+
+@style()
+def new_figure(width: float = WIDTH, height: float = 3.0) -> Figure:
+    """No text in it is read as mathtext, so a logarithmic axis needs a formatter that writes plain numbers."""
+    return _StyledFigure(figsize=(width, height), layout="constrained")
+
+
+def figure_bytes(figure: Figure, format: Format) -> bytes:
+    """The same bytes for the same figure."""
+    file = BytesIO()
+    figure.savefig(file, format=format, metadata=_UNDATED[format])
+    return file.getvalue()
+
+
+@dataclass(frozen=True)
+class Picture:
+    """Something to draw, on a figure of its own or on part of a sheet."""
+
+    title: str
+    height: float
+    draw: Callable[[FigureBase], None]
+
+    @style()
+    def figure(self) -> Figure:
+        figure = new_figure(WIDTH, self.height)
+        self.draw(figure)
+        return figure
