@@ -52,7 +52,9 @@ class Cohort:
             consumed = consumed_rows(output, spec.features, self.evaluator)
             columns: list[NDArray[Any]] = [curve, self.time, measured.value, measured.censored, consumed]
             own = np.flatnonzero(rows & measured.observed)
-            own = own[np.lexsort([key[own] for key in reversed([*columns, *picked.values()])])]
+            own = own[np.lexsort((self.time[own], curve[own]))]
+            if ((np.diff(self.time[own]) == 0) & (np.diff(curve[own]) == 0)).any():
+                own = own[np.lexsort([key[own] for key in reversed([*columns, *picked.values()])])]
             keys = len(order) + np.arange(len(own))
             observations[output.name] = Observations(*[*(column[own] for column in columns), keys])
             order = np.concatenate([order, own])

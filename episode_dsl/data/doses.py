@@ -13,10 +13,10 @@ from episode_dsl.language.tree import Dose
 
 def dose_rows(dose: Dose, evaluator: Evaluator, curves: Curves, kept: Mask) -> Mask:
     """Found before `keep`, in every subject that it leaves."""
-    rows: Mask = evaluator.select(dose.where, curves.having(kept)[curves.of_row])
+    rows = evaluator.select(dose.where, curves.having(kept)[curves.of_row])
     amount = evaluator.values(dose.amount)
     evaluator.demand(amount, rows)
-    rows = rows & ~amount.missing & (amount.number != 0)
+    rows &= np.abs(amount.number) > 0
     for row in np.flatnonzero(rows & np.isnan(evaluator.clock))[:1]:
         raise error(f"the dose in {evaluator.table.place(row)} has no time", dose.span, "fill it in")
     return rows

@@ -71,7 +71,7 @@ def assemble(
     """The rows below the header, without empty rows, comments and repeats of the header."""
     row_word = "line" if separator else "row"
     # Only a row that does not start with a digit can be anything but data.
-    odd = np.flatnonzero([not (isinstance(cell, str) and cell[:1].isdigit()) for cell in grid[:, 0]])
+    odd = np.flatnonzero(~np.strings.isdigit(grid[:, 0].astype("U1")))
     odd_code, distinct = factorize(pd.Series(grid[odd, 0], dtype=object))
     code = np.full(len(grid), -1)
     code[odd] = odd_code

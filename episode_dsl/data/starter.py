@@ -28,7 +28,8 @@ _PEOPLE_PER_FEATURE = 5
 def starter_spec(data_path: Path, spec_folder: Path) -> str:
     """The spec has been tried on the data. Its path is relative to `spec_folder`."""
     try:
-        return _write(data_path, spec_folder)
+        with np.errstate(over="ignore"):  # Huge values only cost the proposals their `expect`.
+            return _write(data_path, spec_folder)
     except EpisodeError as fault:
         # The spans point into a draft that the user has never seen.
         raise EpisodeError(*(replace(diagnostic, span=None) for diagnostic in fault.diagnostics)) from None

@@ -3,14 +3,17 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
 
 from episode_dsl.data import limits
-from episode_dsl.data.cells import looks_numeric
+from episode_dsl.data.cells import Indices, looks_numeric
 from episode_dsl.data.layout import Record, assemble, best_header, check_title, filled, is_comment
 from episode_dsl.data.table import Sheet
 from episode_dsl.data.wording import counted
@@ -39,44 +42,73 @@ def read_text(name: str, content: bytes, options: FileOptions, wanted: Collectio
     sample = _sample(name, list(islice(body, limits.HEADER_SEARCH_LINES)), separator)
     width = _row_width(header, sample)
     lines.seek(0)
-    cells: list[str] = []
-    row_lines: list[int] = []
-    shared: dict[str, str] = {}  # One object per distinct cell keeps large files small in memory.
-    comments = 0
-    for line, row in _records(name, islice(lines, header_line, None), separator, header_line):
-        if len(row) == width:
-            cells.extend(map(shared.setdefault, row, row))
-            row_lines.append(line)
-            if len(shared) > _SHARED_CELLS:
-                shared.clear()
-        elif not filled(row):
-            continue
-        elif _is_remark(row):
-            comments += 1
-        elif filled(row) == filled(header):
-            cells.extend([*row, *[""] * width][:width])
-            row_lines.append(line)
-        else:
-            raise _ragged(name, line, len(row), len(header), separator)
+    for _ in range(header_line):
+        lines.readline()
+    start = lines.tell()
+    if (grid := _read_regular(lines.read(), separator, width)) is not None:
+        row_lines, comments = header_line + 1 + np.arange(len(grid)), 0
+    else:
+        lines.seek(start)
+        records = _records(name, lines, separator, header_line)
+        grid, row_lines, comments = _read_irregular(name, records, header, separator, width)
+    limits.check_size(name, len(grid), width)
 
-    limits.check_size(name, len(row_lines), width)
-    grid = np.fromiter(cells, object, len(cells)).reshape(len(row_lines), width)
     header = [*header, *[""] * width][:width]
     named = _named_width(header)
     for column in range(named, width):
-        for line, cell in zip(row_lines, grid[:, column], strict=True):
+        for line, cell in zip(row_lines.tolist(), grid[:, column], strict=True):
             if cell and looks_numeric(cell.strip()):
                 raise _ragged(name, line, column + 1, named, separator)
     used = named if not filled(grid[:, named:].ravel().tolist()) else width
     return assemble(
-        name,
-        header[:used],
-        grid[:, :used],
-        np.array(row_lines, dtype=np.intp),
-        wanted,
-        separator=separator,
-        comment_lines=comments,
+        name, header[:used], grid[:, :used], row_lines, wanted, separator=separator, comment_lines=comments
     )
+
+
+def _read_regular(body: str, separator: str, width: int) -> NDArray[Any] | None:
+    """pandas is faster, but it pads short rows and counts no lines, so it gets only text that needs neither."""
+    if width < 2 or separator not in ",;\t|" or '"' in body or "\ufeff" in body:
+        return None
+    content = body.rstrip("\n").encode(errors="replace") + b"\n"
+    row = (separator * (width - 1) + "\n").encode()
+    skeleton = content.translate(None, bytes(set(range(256)) - set(row)))
+    if skeleton != row * (len(skeleton) // width) or not skeleton:
+        return None
+    frame = pd.read_csv(
+        io.BytesIO(content),
+        sep=separator,
+        names=range(width),
+        dtype=object,
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+    )
+    return frame.to_numpy()
+
+
+def _read_irregular(
+    name: str, records: Iterable[tuple[int, list[str]]], header: Sequence[object], separator: str, width: int
+) -> tuple[NDArray[Any], Indices, int]:
+    """The rows, their lines, and the number of comments."""
+    cells: list[str] = []
+    row_lines: list[int] = []
+    shared: dict[str, str] = {}  # One object for a cell that recurs keeps large files small in memory.
+    comments = 0
+    for line, row in records:
+        if len(row) != width:
+            if filled(row) == filled(header):
+                row = [*row, *[""] * width][:width]
+            elif not filled(row) or _is_remark(row):
+                comments += bool(filled(row))
+                continue
+            else:
+                raise _ragged(name, line, len(row), len(header), separator)
+        cells.extend(map(shared.setdefault, row, row))
+        row_lines.append(line)
+        if len(shared) > _SHARED_CELLS:
+            shared.clear()
+    grid = np.fromiter(cells, object, len(cells)).reshape(len(row_lines), width)
+    return grid, np.array(row_lines, dtype=np.intp), comments
 
 
 def _decode(name: str, content: bytes, encoding: str | None) -> str:
@@ -132,10 +164,6 @@ def _find_header(
     top = list(islice(lines, skipped, skipped + (1 if options.header else limits.HEADER_SEARCH_LINES)))
     readings = []
     for separator in [options.separator] if options.separator else _SEPARATORS:
-        if len(separator) != 1 or separator in '"\r\n':
-            raise error(
-                f"`{separator}` cannot separate cells", help='give one character, as in `separator ";"`'
-            )
         records = _sample(name, top, separator)
         if best := best_header(records, wanted):
             score, header = best

@@ -1,5 +1,6 @@
 import io
 import re
+from unittest import mock
 
 import numpy as np
 import openpyxl
@@ -9,9 +10,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from episode_dsl.data import limits
+from episode_dsl.data import limits, text_files
 from episode_dsl.data.study import load_study
 from episode_dsl.language.diagnostics import EpisodeError
+from episode_dsl.language.tree import FileOptions
 from tests.data.studies import CLEAN, FEATURES, contents, left_out, load, refusal, spec_for, values, warned
 
 HEADER, *ROWS = CLEAN.splitlines()
@@ -205,3 +207,23 @@ def test_damaged_text_gives_an_error_or_accounts_for_every_row(fuzzed_spec, base
         return
     assert np.isfinite([*values(study), *study.training.features["W"]]).all()
     assert study.rows_read == len(values(study)) + sum(each.rows for each in study.exclusions)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(
+    separator=st.sampled_from(",;\t"),
+    rows=st.lists(st.lists(st.text("1. #é'\\\x0c\x1a", max_size=3), min_size=3, max_size=3), max_size=4),
+)
+def test_the_fast_reader_agrees_with_the_careful_one(separator, rows):
+    def read():
+        sheet = text_files.read_text("d.csv", content, FileOptions(separator=separator), ["ID"])
+        return sheet.frame.to_numpy().tolist(), sheet.line.tolist(), sheet.skipped
+
+    content = "\r\n".join(map(separator.join, [["ID", "TIME", "DV"], *rows])).encode()
+    fast = read()
+    with mock.patch.object(text_files, "_read_regular", return_value=None):
+        assert read() == fast
+
+
+def test_repeated_times_are_ordered_by_value(tmp_path):
+    assert values(load(tmp_path, "ID,TIME,DV\n1,1,3\n1,1,2\n2,1,1\n")) == [2, 3, 1]
