@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from episode_dsl.api.linting import lint
     from episode_dsl.api.models import Model, load_model, predict
     from episode_dsl.api.rechecking import recheck
+    from episode_dsl.api.reporting import write_report
     from episode_dsl.api.results import Result
     from episode_dsl.api.showing import formula, show
     from episode_dsl.api.specs import parse_spec
@@ -28,6 +29,7 @@ __all__ = [
     "predict",
     "recheck",
     "show",
+    "write_report",
 ]
 
 # Imported on first use, so that `episode --help` loads no numeric library.
@@ -43,6 +45,7 @@ _HOMES = {
     "predict": "api.models",
     "recheck": "api.rechecking",
     "show": "api.showing",
+    "write_report": "api.reporting",
 }
 
 

@@ -11,6 +11,7 @@ from episode_dsl.cli.init import init
 from episode_dsl.cli.lint import lint
 from episode_dsl.cli.predict import predict
 from episode_dsl.cli.recheck import recheck
+from episode_dsl.cli.report import report
 from episode_dsl.cli.show import show
 from episode_dsl.cli.streams import BAD_INPUT, FAULT
 from episode_dsl.version import __version__
@@ -24,7 +25,7 @@ app = typer.Typer(
     epilog="Exit status: 0 all proved; 1 something refuted or missed; 2 bad input; 3 something unknown; "
     "70 a fault in the program.",
 )
-for command in (init, lint, check, predict, recheck, show):
+for command in (init, lint, check, predict, recheck, report, show):
     app.command()(command)
 
 

@@ -1,0 +1,72 @@
+"""JUnit XML: a suite for each certificate and a test for each claim."""
+
+from collections.abc import Iterable, Sequence
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from episode_dsl.certificate.document import Certificate, ClaimEntry
+from episode_dsl.language.diagnostics import printable
+from episode_dsl.report.findings import findings, statement
+
+
+def junit(certificates: Sequence[Certificate]) -> str:
+    root = Element("testsuites", name="episode")
+    suites = _unique(certificate.name for certificate in certificates)
+    # Some servers merge tests of the same name, even across suites.
+    names = iter(
+        _unique(
+            f"{suite}: {claim.name}" if suites[1:] else claim.name
+            for suite, certificate in zip(suites, certificates, strict=True)
+            for claim in certificate.claims
+        )
+    )
+    for name, certificate in zip(suites, certificates, strict=True):
+        suite = SubElement(root, "testsuite", name=name)
+        properties = SubElement(suite, "properties")
+        hashes = certificate.sha256
+        for key, value in (("spec", hashes.spec), ("data", hashes.data), ("model", hashes.model)):
+            if value:
+                SubElement(properties, "property", name=f"sha256.{key}", value=printable(value))
+        for claim in certificate.claims:
+            place = {"file": printable(certificate.spec.file), "line": str(claim.line)}
+            case = SubElement(suite, "testcase", place, classname=name, name=next(names), time="0")
+            _outcome(case, certificate, claim)
+        if certificate.cautions:
+            SubElement(suite, "system-out").text = _lines(caution.text for caution in certificate.cautions)
+        _count(suite)
+    _count(root)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _outcome(case: Element, certificate: Certificate, claim: ClaimEntry) -> None:
+    details = findings(certificate, claim)
+    text = _lines([statement(claim), claim.verdict, *details])
+    message = printable("; ".join([claim.verdict, *details[:1]]))
+    if claim.verdict in ("proved", "met"):
+        SubElement(case, "system-out").text = text
+    elif claim.gates:
+        SubElement(case, "failure", type=claim.verdict, message=message).text = text
+    else:
+        SubElement(case, "skipped", message=message).text = text
+
+
+def _count(element: Element) -> None:
+    for key, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
+        element.set(key, str(len([*element.iter(tag)])))
+    element.attrib |= {"errors": "0", "time": "0"}
+
+
+def _lines(lines: Iterable[str]) -> str:
+    """XML has no way to hold a control character."""
+    return "\n".join(map(printable, lines))
+
+
+def _unique(names: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for name in map(printable, names):
+        candidate, copy = name, 1
+        while candidate in taken:
+            copy += 1
+            candidate = f"{name} ({copy})"
+        taken[candidate] = None
+    return [*taken]

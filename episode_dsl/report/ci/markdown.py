@@ -1,0 +1,65 @@
+"""Markdown for a job summary. Whatever holds users' text goes in a code span, where nothing is markup."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from episode_dsl.certificate.document import Certificate, ClaimEntry
+from episode_dsl.language.diagnostics import printable
+from episode_dsl.report import phrases
+from episode_dsl.report.findings import findings, statement
+
+SIGNS = {
+    "pass": "✅",
+    "proved": "✅",
+    "met": "✅",
+    "fail": "❌",
+    "refuted": "❌",
+    "missed": "❌",
+    "unknown": "❓",
+}
+
+
+def markdown(certificates: Sequence[Certificate]) -> str:
+    return "\n\n".join(block for certificate in certificates for block in _blocks(certificate)) + "\n"
+
+
+def _blocks(certificate: Certificate) -> Iterator[str]:
+    verdict = f"{SIGNS[certificate.verdict]} {certificate.verdict.upper()}"
+    yield f"## {verdict} {_code(certificate.name)}: {phrases.verdict_text(certificate)}"
+    if certificate.claims:
+        rows = (_row(certificate, claim) for claim in certificate.claims)
+        yield "\n".join(["| Verdict | Line | Claim | Findings |", "|---|--:|---|---|", *rows])
+    domain = [f"{name}: {phrases.domain_text(entry)}" for name, entry in certificate.domain.items()]
+    hashes = certificate.sha256
+    lists = {
+        "Cautions": [caution.text for caution in certificate.cautions],
+        "Domain": [
+            *domain,
+            *(f"assuming {text}" for text in certificate.assumptions),
+            f"time: {phrases.time_text(certificate)}",
+        ],
+        "Data and error": [*phrases.data_texts(certificate), *phrases.validation_texts(certificate)],
+        "Files": [f"spec: {certificate.spec.file}", f"model SHA-256: {hashes.model}"],
+    }
+    for title, lines in lists.items():
+        if lines:
+            yield f"**{title}**"
+            yield "\n".join(f"- {_code(line)}" for line in lines)
+    yield "Proofs are about the model's typical curve in this domain. `expect` results are estimates, not proofs."
+
+
+def _row(certificate: Certificate, claim: ClaimEntry) -> str:
+    cells = (
+        f"{SIGNS[claim.verdict]} **{claim.verdict}**" if claim.gates else claim.verdict,
+        str(claim.line),
+        _code(statement(claim)),
+        "<br>".join(map(_code, findings(certificate, claim))),
+    )
+    # A bar ends a cell even inside a code span.
+    return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
+
+
+def _code(text: str) -> str:
+    text = printable(text)
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {text} {fence}" if "`" in text else f"`{text or ' '}`"

@@ -1,0 +1,86 @@
+"""SARIF 2.1.0: a result at the spec's line for each claim that does not hold.
+
+Claims that hold are left out, because code scanning raises an alert for every result.
+"""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from episode_dsl.certificate.document import Certificate, ClaimEntry
+from episode_dsl.language.diagnostics import printable
+from episode_dsl.report.findings import findings, statement
+from episode_dsl.version import __version__
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+
+RULES = {
+    "refuted": (
+        "A claim is false for some subject in the domain.",
+        "Look at the counterexample. Narrow the domain, change the claim, or make it a `require`.",
+    ),
+    "missed": (
+        "An expectation is missed on held-out subjects.",
+        "Compare the score with its limit, and look at the fit in the HTML report.",
+    ),
+    "unknown": (
+        "A claim could not be decided.",
+        "Raise `--budget`, or leave more room between the claim's limit and its proven range.",
+    ),
+}
+
+
+def sarif(certificates: Sequence[Certificate]) -> str:
+    rules = [
+        {
+            "id": verdict,
+            "shortDescription": {"text": meaning},
+            "fullDescription": {"text": meaning},
+            "help": {"text": advice},
+            "defaultConfiguration": {"level": "error"},
+        }
+        for verdict, (meaning, advice) in RULES.items()
+    ]
+    results = [
+        _result(certificate, claim)
+        for certificate in certificates
+        for claim in certificate.claims
+        if claim.verdict in RULES
+    ]
+    run = {
+        "tool": {"driver": {"name": "episode-dsl", "version": __version__, "rules": rules}},
+        "results": results,
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=1) + "\n"
+
+
+def _result(certificate: Certificate, claim: ClaimEntry) -> dict[str, Any]:
+    text = "; ".join([f"{claim.verdict.capitalize()}: {statement(claim)}", *findings(certificate, claim)])
+    place = {
+        "artifactLocation": {"uri": _uri(certificate.spec.file)},
+        "region": {"startLine": max(claim.line, 1)},
+    }
+    return {
+        "ruleId": claim.verdict,
+        "ruleIndex": [*RULES].index(claim.verdict),
+        "level": "error" if claim.gates else "note",
+        "message": {"text": _literal(text)},
+        "locations": [{"physicalLocation": place}],
+        "properties": {"model": certificate.name, "claim": claim.name, "verb": claim.verb},
+    }
+
+
+def _literal(text: str) -> str:
+    """In a message, `{0}` is a placeholder and `[text](target)` is a link."""
+    return printable(text).replace("{", "{{").replace("}", "}}").replace("](", "] (")
+
+
+def _uri(file: str) -> str:
+    """Relative to the working folder where it can be, which in CI is the root of the repository."""
+    path = Path(os.path.normpath(file))
+    if path.is_relative_to(Path.cwd()):
+        path = path.relative_to(Path.cwd())
+    return path.as_uri() if path.is_absolute() else quote(os.fsencode(path.as_posix()))

@@ -1,0 +1,1 @@
+"""The report for people: one content model, rendered as HTML, PDF or DOCX."""

@@ -1,0 +1,172 @@
+"""Each claim's range against its limit, and each counterexample's curve."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import isfinite
+from textwrap import fill
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from episode_dsl.certificate.document import ClaimEntry
+from episode_dsl.language import tree
+from episode_dsl.language.walking import walk
+from episode_dsl.model.typical import Subject, as_batch, curve_of
+from episode_dsl.quantities.sample import evaluate
+from episode_dsl.report import phrases
+from episode_dsl.report.document.blocks import INK, VERDICT_TONES, WASH
+from episode_dsl.report.document.limits import Limit, limits_of
+from episode_dsl.report.document.panels import panels, shortened
+from episode_dsl.report.document.sources import Sources
+from episode_dsl.report.model_phrases import labelled
+from episode_dsl.report.plotting import BLUE, GREY, ORANGE, PALE, style
+
+
+@dataclass(frozen=True)
+class Bar:
+    """A range beside the range that its claim allows."""
+
+    name: str
+    claim: ClaimEntry
+    ends: tuple[float, float]
+    text: str
+    estimate: float | None = None
+
+
+@style()
+def ranges_figure(bars: Sequence[Bar]) -> Figure:
+    figure, [axes] = panels(1, 1, 0.56 * len(bars), left=2.2, top=0.05, bottom=0.05)
+    axes.set(xlim=(0, 1), ylim=(len(bars) - 0.5, -0.5))
+    axes.set_axis_off()
+    for row, bar in enumerate(bars):
+        _bar(axes, row, bar)
+    return figure
+
+
+def _bar(axes: Axes, row: int, bar: Bar) -> None:
+    allowed, ink = bar.claim.allowed, INK[VERDICT_TONES[bar.claim.verdict]]
+    finite = [end for end in (*bar.ends, *(allowed or ())) if isfinite(end)] or [0]
+
+    def place(value: float) -> float:
+        """Every row has a scale of its own, with the infinities at its edges."""
+        if not isfinite(value):
+            return float(value > 0)
+        low, high = min(finite) / 2, max(finite) / 2
+        return 0.5 if low == high else 0.15 + 0.7 * (value / 2 - low) / (high - low)
+
+    band = row - 0.15, row + 0.15
+    axes.text(-0.02, row, fill(shortened(bar.name, 96), 33), ha="right", va="center")
+    axes.fill_between([0, 1], *band, color=WASH["bad" if allowed else "quiet"], lw=0)
+    if allowed:
+        axes.fill_between([*map(place, allowed)], *band, color="#c5e6d1", lw=0)
+        limits = sorted({limit for limit in allowed if isfinite(limit)})
+        for limit, side in zip(limits, ("right", "left") if limits[1:] else ("center",), strict=False):
+            axes.plot([place(limit)] * 2, [row - 0.21, row + 0.21], color="black", lw=1)
+            text = f"limit {phrases.number(limit, 7)}"
+            axes.text(place(limit), row + 0.24, text, ha=side, va="top", fontsize=7)
+    low, high = map(place, bar.ends)
+    axes.plot(
+        [low, high], [row, row], color=ink, lw=4 if bar.estimate is None else 1.5, solid_capstyle="butt"
+    )
+    for end in bar.ends:
+        marker = ("o" if low == high else "|") if isfinite(end) else ">" if end > 0 else "<"
+        axes.plot(place(end), row, marker, color=ink, ms=7, mew=1.5, clip_on=False)
+    if bar.estimate is not None:
+        axes.plot(place(bar.estimate), row, "o", color=ink, ms=6, clip_on=False)
+    middle = float(np.clip((low + high) / 2, 0.25, 0.75))
+    text = f"{bar.claim.verdict}: {shortened(bar.text, 70)}"
+    axes.text(middle, row - 0.22, text, ha="center", va="bottom", color=ink, fontsize=7.5)
+
+
+def outputs_of(claim: tree.Claim) -> list[str]:
+    about = (
+        node
+        for node in walk(claim.body)
+        if isinstance(node, tree.PointProperty | tree.Quantity | tree.ShapeIs)
+    )
+    return [*dict.fromkeys(node.output for node in about)]
+
+
+@style()
+def counterexample_figure(sources: Sources, claim: tree.Claim, entry: ClaimEntry) -> Figure:
+    """For a refuted claim about at least one output."""
+    found, outputs = entry.counterexample, outputs_of(claim)[:3]
+    assert found is not None
+    subjects = [
+        _subject(sources, features) for features in (found.features, found.other) if features is not None
+    ]
+    figure, made = panels(len(outputs), len(outputs), 1.9)
+    for axes, output in zip(made, outputs, strict=True):
+        limits = [limit for limit in limits_of(claim, sources.spec) if limit.output == output]
+        times = _times(sources, output, subjects[0], limits, found.time)
+        for subject, colour in zip(subjects, (BLUE, ORANGE), strict=False):
+            differences = (
+                f"{n} = {phrases.exact(v)}" for n, v in subject.items() if subjects[0][n] != subjects[-1][n]
+            )
+            label = shortened(", ".join(differences), 50) or "the subject's curve"
+            axes.plot(times, sources.curve(output, subject, times), color=colour, label=label)
+            curve = curve_of(sources.model, output, subject).curve
+            for index, point in enumerate(curve.points):
+                if point.time <= times[-1]:
+                    axes.plot(point.time, point.value, "o", color=colour, ms=3.5)
+                    if subject is subjects[0]:
+                        name, spot = curve.composition.point_name(index), (point.time, point.value)
+                        axes.annotate(name, spot, (5, 3), textcoords="offset points", fontsize=7, color=GREY)
+        _draw_limits(axes, sources, subjects[0], limits, times)
+        if found.time is not None and isfinite(found.time):
+            value = sources.curve(output, subjects[0], np.array([found.time]))
+            axes.plot(found.time, value, "x", color=INK["bad"], ms=8, mew=2, label="where the claim fails")
+        if (last := sources.model.outputs[output].observed_times[1]) < times[-1]:
+            axes.axvspan(last, times[-1], color=PALE, lw=0, zorder=0, label="beyond the data")
+        unit = sources.model.outputs[output].unit
+        axes.set(xlabel=labelled("time", sources.model.time_unit), ylabel=labelled(output, unit))
+        axes.margins(0.02, 0.1)
+    figure.legend(*made[0].get_legend_handles_labels(), loc="upper center", ncols=5, borderaxespad=0.1)
+    return figure
+
+
+def _subject(sources: Sources, features: dict[str, str | int | float]) -> Subject:
+    """A certificate writes a numeric level as a number, and the model knows it by its label."""
+    subject = dict(sources.reference)
+    for name, value in features.items():
+        labels = sources.model.levels(name)
+        is_code = labels and not isinstance(value, str)
+        subject[name] = next(label for label in labels if float(label) == value) if is_code else value
+    return subject
+
+
+def _number(sources: Sources, subject: Subject, expression: tree.Expression) -> float:
+    return float(evaluate(expression, sources.sample(as_batch(subject), 1))[0])
+
+
+def _times(
+    sources: Sources, output: str, subject: Subject, limits: Sequence[Limit], failure: float | None
+) -> np.ndarray:
+    """The observed times, stretched to where the claim fails and to the moments that it names."""
+    first, last = float(sources.spec.time_span.low), sources.window(output)[1]
+    named = [_number(sources, subject, limit.during[0] if limit.during else limit.level) for limit in limits]
+    moments = [moment for moment in (failure, *named) if moment is not None and first <= moment < 1e300]
+    end = sources.spec.time_span.high
+    horizon = (
+        max([last, *(first + 1.15 * (moment - first) for moment in moments)]) if end is None else float(end)
+    )
+    turns = [float(point.time) for point in curve_of(sources.model, output, subject).curve.points]
+    times = np.concatenate([np.linspace(first, horizon, 300), np.linspace(first, last, 200), moments, turns])
+    return np.unique(times[times <= horizon])
+
+
+def _draw_limits(
+    axes: Axes, sources: Sources, subject: Subject, limits: Sequence[Limit], times: np.ndarray
+) -> None:
+    for limit in limits:
+        label = "the claim's limit" if limit is limits[0] else None
+        if limit.during is None:
+            axes.axvline(_number(sources, subject, limit.level), color=INK["bad"], lw=1, ls="--", label=label)
+            continue
+        first, last = np.clip([_number(sources, subject, end) for end in limit.during], times[0], times[-1])
+        during = np.linspace(first, last, 50)
+        repeated = {name: values.repeat(len(during)) for name, values in as_batch(subject).items()}
+        level = evaluate(limit.level, sources.sample(repeated, len(during), during))
+        mark = "_" if first == last else ""
+        axes.plot(during, level, color=INK["bad"], lw=1, ls="--", marker=mark, ms=18, mew=1.5, label=label)

@@ -1,0 +1,184 @@
+"""The observations beside the model: goodness of fit, individual profiles and a visual predictive check."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from math import ceil
+
+import numpy as np
+from matplotlib.figure import Figure
+from numpy.typing import NDArray
+
+from episode_dsl.certificate.predictions import OutputPredictions, Predictions
+from episode_dsl.model.gam import Floats
+from episode_dsl.model.variation import simulate
+from episode_dsl.report.document.panels import panels, shortened
+from episode_dsl.report.document.sources import Sources
+from episode_dsl.report.model_phrases import labelled
+from episode_dsl.report.phrases import counted, number
+from episode_dsl.report.plotting import BLUE, GREY, ORANGE, RED, style
+
+Indices = NDArray[np.intp]
+Captioned = tuple[Figure, str]
+
+MOST_POINTS = 3000
+MOST_SIMULATED_ROWS = 4000
+REPLICATES = 200
+PERCENTILES = (5, 50, 95)
+
+
+@dataclass(frozen=True)
+class Fit:
+    """One output's observations, as arrays."""
+
+    sources: Sources
+    output: str
+    names: tuple[str, ...]
+    curve: Indices
+    time: Floats
+    observed: Floats
+    censored: NDArray[np.bool_]
+    typical: Floats
+    individual: Floats | None
+    held_out: Floats | None
+
+    @classmethod
+    def of(cls, sources: Sources, predictions: Predictions, output: str) -> "Fit":
+        rows = predictions.outputs[output]
+        columns = {name: getattr(rows, name) for name in OutputPredictions.model_fields}
+        wanted = {name: columns[name] for name in cls.__annotations__ if name in columns}
+        arrays = {name: column and np.array(column) for name, column in wanted.items()}
+        return cls(sources, output, predictions.curves, **arrays)
+
+    @cached_property
+    def value_label(self) -> str:
+        return shortened(labelled(self.output, self.sources.model.outputs[self.output].unit), 36)
+
+    @cached_property
+    def time_label(self) -> str:
+        return labelled("time", self.sources.model.time_unit)
+
+    def bins(self, rows: Indices) -> list[Indices]:
+        """The rows in order of time, in groups of about equal size that never divide one time."""
+        count = int(np.clip(len(rows) // 12, 1, 12))
+        edges = np.quantile(self.time[rows], np.arange(1, count) / count, method="lower")
+        place = np.searchsorted(edges, self.time[rows])
+        return [rows[place == index] for index in np.unique(place)]
+
+
+@style()
+def goodness_of_fit(fit: Fit) -> Captioned:
+    """For an output with at least one uncensored observation."""
+    rows = np.flatnonzero(~fit.censored)
+    shown = np.random.default_rng(0).permutation(rows)[:MOST_POINTS]
+    honest, kind = (fit.typical, "typical") if fit.held_out is None else (fit.held_out, "held-out")
+    predictions = {kind: honest} | ({} if fit.individual is None else {"individual": fit.individual})
+    figure, made = panels(len(predictions) + 1, len(predictions) + 1, 1.6, gaps=(0.62, 0))
+    for axes, (name, predicted) in zip(made, predictions.items(), strict=False):
+        axes.plot(predicted[shown], fit.observed[shown], ".", **_dots(len(shown)))
+        axes.axline((float(fit.observed[rows[0]]),) * 2, slope=1, color="black", lw=0.8)
+        axes.set(xlabel=f"{name} prediction", ylabel=f"observed {fit.value_label}" * (axes is made[0]))
+    residual, bins = fit.observed - honest, fit.bins(rows)
+    made[-1].plot(fit.time[shown], residual[shown], ".", **_dots(len(shown)))
+    made[-1].axhline(0, color="black", lw=0.8)
+    made[-1].plot(
+        [np.median(fit.time[b]) for b in bins], [np.median(residual[b]) for b in bins], color=RED, lw=1.2
+    )
+    made[-1].set(xlabel=fit.time_label, ylabel=f"observed − {kind}")
+    sentences = [
+        f"{fit.output}: observed against predicted, with the line of agreement, and residuals against time, with "
+        "their median in orange.",
+        "The typical predictions are of the subjects that the model was given, and are not held out."
+        if fit.held_out is None
+        else "A held-out prediction is the typical curve of a model that never saw the subject.",
+        fit.individual is not None
+        and "An individual prediction is fitted to the subject's own observations.",
+        len(shown) < len(rows) and f"A random {len(shown):,} of {len(rows):,} observations are drawn.",
+        fit.censored.any() and f"It leaves out {counted(int(fit.censored.sum()), 'censored observation')}.",
+    ]
+    return figure, " ".join(sentence for sentence in sentences if isinstance(sentence, str))
+
+
+@style()
+def profiles(fit: Fit, most: int) -> Captioned:
+    curves, position = np.unique(fit.curve, return_inverse=True)
+    errors = np.bincount(position, (fit.observed - fit.typical) ** 2 * ~fit.censored) / np.bincount(position)
+    ranks = np.linspace(0, len(curves) - 1, min(most, len(curves))).round().astype(int)
+    chosen = curves[np.argsort(errors)[ranks]]
+    figure, made = panels(len(chosen), 4, 1.0, top=0.45, gaps=(0.14, 0.3))
+    shown = np.isin(fit.curve, chosen)
+    times = np.linspace(float(fit.sources.spec.time_span.low), fit.time[shown].max(), 200)
+    for index, (axes, curve) in enumerate(zip(made, chosen, strict=True)):
+        rows = np.flatnonzero(fit.curve == curve)
+        rows = rows[np.argsort(fit.time[rows])]
+        subject = {name: values[curve] for name, values in fit.sources.features.items()}
+        axes.plot(
+            times, fit.sources.curve(fit.output, subject, times), color=BLUE, lw=1.2, label="typical curve"
+        )
+        if fit.individual is not None:
+            axes.plot(fit.time[rows], fit.individual[rows], color=ORANGE, lw=1, label="individual prediction")
+        for flag, mark, label in ((False, "k.", "observed"), (True, "kv", "below this limit")):
+            if (fit.censored[shown] == flag).any():
+                own = rows[fit.censored[rows] == flag]
+                axes.plot(fit.time[own], fit.observed[own], mark, ms=3.5, label=label)
+        axes.text(
+            0.5, 1.04, shortened(fit.names[curve], 24), transform=axes.transAxes, ha="center", color=GREY
+        )
+        is_lowest = index + 4 >= len(chosen)
+        axes.tick_params(labelleft=index % 4 == 0, labelbottom=is_lowest)
+        axes.set_xlabel(fit.time_label * is_lowest)
+    spans = np.array([axes.get_ylim() for axes in made])
+    for axes in made:
+        axes.set_ylim(spans.min(), spans.max())
+    made[4 * (ceil(len(made) / 4) // 2)].set_ylabel(fit.value_label)
+    figure.legend(*made[0].get_legend_handles_labels(), loc="upper center", ncols=4, borderaxespad=0.1)
+    which = "All" if len(chosen) == len(curves) else f"{len(chosen)}, at even steps in rank, of the"
+    order = "from the best fitted by its typical curve to the worst"
+    return figure, f"{fit.output}: individual profiles. {which} {counted(len(curves), 'curve')}, {order}."
+
+
+@style()
+def predictive_check(fit: Fit) -> Captioned | None:
+    """None if the model holds no variation between subjects."""
+    rng = np.random.default_rng(0)
+    curves = rng.permutation(np.unique(fit.curve))
+    kept = curves[: max(len(curves) * MOST_SIMULATED_ROWS // len(fit.curve), 1)]
+    rows = np.flatnonzero(np.isin(fit.curve, kept))
+    output, features = fit.sources.model.outputs[fit.output], fit.sources.features
+    drawn = simulate(output, features, len(fit.names), fit.curve[rows], fit.time[rows], REPLICATES, rng)
+    if drawn is None:
+        return None
+    floor = fit.observed[fit.censored].max(initial=-np.inf)
+    values = np.maximum(np.vstack([fit.observed[rows], drawn]), floor).clip(-1e300, 1e300)
+    bins = fit.bins(rows)
+    times = [np.median(fit.time[members]) for members in bins]
+    # By (percentile, replicate, bin); the observations are replicate 0.
+    found = np.stack([np.percentile(values[:, np.isin(rows, b)], PERCENTILES, axis=1) for b in bins], axis=-1)
+
+    figure, [axes] = panels(1, 1, 2.0)
+    axes.plot(fit.time[rows], values[0], ".", **_dots(len(rows)) | {"color": GREY})
+    for percentile, lines in zip(PERCENTILES, found, strict=True):
+        colour, dashes, name = (
+            (ORANGE, "-", "median") if percentile == 50 else (BLUE, "--", "5th, 95th percentile")
+        )
+        band = np.percentile(lines[1:], (2.5, 97.5), axis=0)
+        hide = "_" * (percentile == PERCENTILES[-1])
+        axes.fill_between(times, *band, color=colour, alpha=0.28, lw=0, label=f"{hide}simulated {name}")
+        axes.plot(
+            times, lines[0], color="black", ls=dashes, lw=1, marker=".", ms=3, label=f"{hide}observed {name}"
+        )
+    axes.set(xlabel=fit.time_label, ylabel=fit.value_label)
+    figure.legend(loc="upper center", ncols=4, borderaxespad=0.1, fontsize=7, columnspacing=1.2)
+    caption = (
+        f"{fit.output}: visual predictive check, in {counted(len(bins), 'bin')} of time. Each band holds that "
+        f"percentile in 95% of {REPLICATES} simulated repeats of the study, so each observed line should mostly "
+        "stay in its band. It uses the subjects that the model was given, and is not held out."
+    )
+    if len(kept) < len(curves):
+        caption += f" It is of a random {len(kept):,} of the {len(curves):,} curves."
+    if fit.censored.any():
+        caption += f" Observed and simulated values below the censoring limit, {number(float(floor))}, are set to it."
+    return figure, caption
+
+
+def _dots(count: int) -> dict[str, object]:
+    return {"color": BLUE, "mew": 0, "ms": 5 if count < 500 else 3, "alpha": 0.6 if count < 500 else 0.3}

@@ -1,0 +1,176 @@
+"""A forest plot: how the typical curve changes when one feature of the reference subject does."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from episode_dsl.language import tree
+from episode_dsl.model.cells import Cell, spread
+from episode_dsl.model.gam import Floats, LevelTerm, Term, spline_basis
+from episode_dsl.model.typical import Subject, as_batch, curve_of
+from episode_dsl.quantities.formulas import measure
+from episode_dsl.quantities.sample import in_domain
+from episode_dsl.report.document.panels import panels, shortened
+from episode_dsl.report.document.sources import Sources
+from episode_dsl.report.model_phrases import short, subject_text
+from episode_dsl.report.phrases import exact, with_unit
+from episode_dsl.report.plotting import BLUE, GREY, PALE, style
+
+MOST_ROWS = 24
+DRAWS = 400
+Measured = tree.PointProperty | tree.Quantity
+
+
+@dataclass(frozen=True)
+class Change:
+    label: str
+    values: Floats
+    """By quantity; NaN where the curve lacks one."""
+    intervals: Floats | None
+    """By (end, quantity)."""
+
+
+@style()
+def forest(sources: Sources, output: str) -> tuple[Figure, str] | None:
+    """None if no feature of the output can be changed within the domain."""
+    quantities = _quantities(sources, output)
+    subjects = [*_subjects(sources, output)]
+    if not subjects:
+        return None
+    wanted = [quantity for quantity, _ in quantities.values()]
+    reference = _change(sources, output, wanted, "", sources.reference).values
+    changes = [_change(sources, output, wanted, *labelled) for labelled in subjects[:MOST_ROWS]]
+    height = 0.2 * len(changes) + 0.2
+    figure, made = panels(len(wanted), len(wanted), height, left=1.9, top=0.4, gaps=(0.3, 0))
+    for column, (axes, (name, (_, unit))) in enumerate(zip(made, quantities.items(), strict=True)):
+        title = f"{name}\nreference {with_unit(short(reference[column]), unit)}"
+        axes.text(0.5, 1.02, title, transform=axes.transAxes, ha="center", va="bottom", fontsize=7.5)
+        _column(axes, changes, column, reference[column])
+    for row, change in enumerate(changes):
+        made[0].text(
+            -0.05, row, change.label, transform=made[0].get_yaxis_transform(), ha="right", va="center"
+        )
+
+    caption = (
+        f"{output}: covariate effects on the typical curve. Each row changes one feature of the reference subject "
+        f"({subject_text(sources.model, sources.reference)}) to its 5th or 95th percentile in the training data, or "
+        "to another level, where that stays in the domain. The grey band is 0.8 to 1.25."
+    )
+    if any(change.intervals is not None for change in changes):
+        caption += " Whiskers are rough 95% intervals that treat the shape functions as independent."
+    if any(change.intervals is None for change in changes):
+        caption += " A hollow point has no interval, as when the change moves the subject to another region."
+    if len(subjects) > MOST_ROWS:
+        caption += f" The first {MOST_ROWS} of {len(subjects)} changes are drawn."
+    return figure, caption
+
+
+def _column(axes: Axes, changes: list[Change], column: int, reference: float) -> None:
+    is_ratio = 0 < reference < np.inf and not any(change.values[column] <= 0 for change in changes)
+    relative = np.divide if is_ratio else np.subtract
+    if is_ratio:
+        axes.axvspan(0.8, 1.25, color=PALE, lw=0)
+    axes.axvline(float(is_ratio), color=GREY, lw=0.7)
+    for row, change in enumerate(changes):
+        if not np.isfinite(change.values[column]):
+            axes.text(0.02, row, "none", transform=axes.get_yaxis_transform(), va="center", color=GREY)
+            continue
+        if change.intervals is not None:
+            axes.plot(relative(change.intervals[:, column], reference), [row, row], color=BLUE, lw=1)
+        face = "white" if change.intervals is None else BLUE
+        axes.plot(relative(change.values[column], reference), row, "o", color=BLUE, mfc=face, ms=4)
+    label = "ratio to the reference" if is_ratio else "difference from the reference"
+    axes.set(ylim=(len(changes) - 0.4, -0.6), yticks=[], xlabel=label)
+    axes.spines["left"].set_visible(False)
+
+
+def _quantities(sources: Sources, output: str) -> dict[str, tuple[Measured, str | None]]:
+    unit, time = sources.model.outputs[output].unit, sources.model.time_unit
+    window = sources.window(output)
+    first, last = (tree.Number(Fraction(end)) for end in window)
+    until = with_unit(short(window[1]), time)
+    area = tree.Quantity(output, "auc", (first, last)), unit and time and f"{unit}·{time}"
+    ending = tree.Quantity(output, "value", (last,)), unit
+    if "peak" not in curve_of(sources.model, output, sources.reference).curve.composition.points:
+        return {f"area to t = {until}": area, f"value at t = {until}": ending}
+    return {
+        "peak value": (tree.PointProperty(output, "peak", 1, "value"), unit),
+        "peak time": (tree.PointProperty(output, "peak", 1, "time"), time),
+        f"area to t = {until}": area,
+    }
+
+
+def _subjects(sources: Sources, output: str) -> Iterator[tuple[str, Subject]]:
+    model = sources.model
+    used = model.outputs[output].features_used()
+    for feature in (feature for feature in sources.spec.features if feature.name in used):
+        choices: list[str | float] = [level.label for level in feature.levels or ()]
+        if not choices:
+            values, weights = spread(model, Cell.whole(model), feature.name)
+            choices = [float(f"{v:.3g}") for v in values[np.searchsorted(weights.cumsum(), [0.05, 0.95])]]
+        for value in dict.fromkeys(choices):
+            subject = {**sources.reference, feature.name: value}
+            if subject != sources.reference and in_domain(sources.sample(as_batch(subject), 1))[0]:
+                setting = with_unit(exact(value), model.features[feature.name].unit)
+                yield f"{shortened(feature.name, 14)} = {shortened(setting, 14)}", subject
+
+
+def _change(
+    sources: Sources, output: str, quantities: list[Measured], label: str, subject: Subject
+) -> Change:
+    own = curve_of(sources.model, output, subject)
+    errors = _raw_errors(sources, output, subject)
+    # The first draw is the estimate itself.
+    scores = np.random.default_rng(0).standard_normal((len(own.raw), DRAWS)) * (np.arange(DRAWS) > 0)
+    raw = {}
+    for (name, link), score in zip(own.region.form.parameters.items(), scores, strict=True):
+        typical, shift = own.raw[name], score * (errors or {}).get(name, 0)
+        raw[name] = typical * np.exp(shift / typical) if link == "positive" else typical + shift
+    repeated = {name: values.repeat(DRAWS) for name, values in as_batch(subject).items()}
+    with np.errstate(all="ignore"):
+        curves = own.region.curves(repeated, DRAWS, raw)
+        found = np.array([measure(q, curves, _arguments(q)) + np.zeros(DRAWS) for q in quantities])
+        return Change(
+            label, found[:, 0], None if errors is None else np.percentile(found, (2.5, 97.5), axis=1)
+        )
+
+
+def _arguments(quantity: Measured) -> list[Floats]:
+    return [np.full(DRAWS, float(number.value)) for number in getattr(quantity, "arguments", ())]
+
+
+def _raw_errors(sources: Sources, output: str, subject: Subject) -> dict[str, float] | None:
+    """The standard error of each raw parameter's difference from the reference's, where the model gives one."""
+    reference = sources.reference
+    own = curve_of(sources.model, output, subject)
+    if own.index != curve_of(sources.model, output, reference).index:
+        return None
+    errors = {}
+    for name, gam in own.region.parameters.items():
+        variance = 0.0
+        for term in gam.terms:
+            if term.when and subject[term.when.feature] != reference[term.when.feature]:
+                return None
+            counts = not term.when or subject[term.when.feature] == term.when.level
+            if counts and subject[term.feature] != reference[term.feature]:
+                error = _difference_error(term, np.array([subject[term.feature], reference[term.feature]]))
+                if error is None:
+                    return None
+                variance += error**2
+        errors[name] = variance**0.5
+    return errors
+
+
+def _difference_error(term: Term, pair: np.ndarray) -> float | None:
+    if isinstance(term, LevelTerm):
+        # Exact for two levels, whose centred effects move against each other; for more, an upper bound.
+        errors = term.standard_error(pair)
+        return None if errors is None else float(errors.sum())
+    if term.covariance is None:
+        return None
+    [difference] = np.diff(spline_basis(term.breaks, term.beyond, pair), axis=0)
+    return float(np.sqrt(max(difference @ np.array(term.covariance) @ difference, 0)))

@@ -1,0 +1,151 @@
+"""The report as a PDF, on A4 paper with its fonts embedded."""
+
+from collections.abc import Iterator
+from functools import cache
+from html import escape
+from io import BytesIO
+
+from reportlab import platypus
+from reportlab.lib.colors import HexColor
+from reportlab.lib.pagesizes import A4
+from reportlab.lib.styles import ParagraphStyle
+from reportlab.lib.units import inch
+from reportlab.pdfbase.pdfmetrics import registerFont
+from reportlab.pdfbase.ttfonts import TTFont
+from reportlab.pdfgen.canvas import Canvas
+from reportlab.platypus import Flowable, Paragraph, Spacer
+
+from episode_dsl.language.diagnostics import printable
+from episode_dsl.report.document import blocks
+from episode_dsl.report.document.blocks import INK, RULE, WASH, Tone
+from episode_dsl.report.document.glyphs import BOLD, MONO, SANS, drawable, font_file
+
+MARGIN = 0.8 * inch
+FRAME_PADDING = 6
+WIDTH = A4[0] - 2 * MARGIN
+TALLEST_PICTURE = 8.2
+FONTS: dict[Tone, str] = {"strong": BOLD, "good": BOLD, "bad": BOLD, "unsure": BOLD, "code": MONO}
+
+
+class _Pages(platypus.SimpleDocTemplate):
+    def afterFlowable(self, flowable: Flowable) -> None:
+        if isinstance(flowable, _Heading):
+            key = str(id(flowable))
+            self.canv.bookmarkHorizontalAbsolute(key, self.frame._y + flowable.height + 12)
+            self.canv.addOutlineEntry(flowable.getPlainText(), key, flowable.style.outline_level)
+
+
+class _Heading(Paragraph):
+    """A paragraph that the reader's outline lists."""
+
+
+def render_pdf(document: blocks.Document) -> bytes:
+    _register_fonts()
+    file, side = BytesIO(), MARGIN - FRAME_PADDING
+    pages = _Pages(
+        file,
+        pagesize=A4,
+        leftMargin=side,
+        rightMargin=side,
+        topMargin=side,
+        bottomMargin=MARGIN,
+        title=printable(document.title),
+        author="",
+        subject=document.subtitle,
+        creator="episode-dsl",
+        lang="en",
+        initialFontName=SANS,
+    )
+
+    def footer(canvas: Canvas, _: object) -> None:
+        canvas.setFont(SANS, 7)
+        canvas.setFillColor(HexColor(INK["quiet"]))
+        canvas.drawString(MARGIN, 0.5 * inch, drawable(document.footer))
+        canvas.drawRightString(MARGIN + WIDTH, 0.5 * inch, f"Page {canvas.getPageNumber()}")
+
+    story: list[Flowable] = [
+        _paragraph(document.title, "strong", 18, spaceAfter=2),
+        _paragraph(document.subtitle, "quiet", 9, spaceAfter=4),
+    ]
+    story += [flowable for block in document.blocks for flowable in _flowables(block)]
+    pages.build(story, onFirstPage=footer, onLaterPages=footer)
+    return file.getvalue()
+
+
+def _flowables(block: blocks.Block) -> Iterator[Flowable]:
+    match block:
+        case blocks.Heading(text, level):
+            size = 13 if level == 1 else 10.5
+            style = _style("strong", size, spaceBefore=size, spaceAfter=4, outline_level=level - 1)
+            # Unlike keeping it with the next block, this leaves no gap before a table that fills pages.
+            yield platypus.CondPageBreak(1.5 * inch)
+            yield _Heading(escape(drawable(text, BOLD)), style)
+        case blocks.Text(text, tone):
+            yield _paragraph(text, tone, 9, spaceAfter=5)
+        case blocks.Banner(headline, text, tone):
+            content = [_paragraph(headline, tone, 13, spaceAfter=2), _paragraph(text, "plain", 9)]
+            box = platypus.Table([[content]], [WIDTH], spaceBefore=2, spaceAfter=8, splitInRow=1)
+            box.setStyle(
+                [
+                    ("BACKGROUND", (0, 0), (-1, -1), HexColor(WASH[tone])),
+                    ("LINEBEFORE", (0, 0), (0, 0), 3, HexColor(INK[tone]), "butt"),
+                    *((f"{side}PADDING", (0, 0), (0, 0), 8) for side in ("LEFT", "TOP", "BOTTOM")),
+                ]
+            )
+            yield box
+        case blocks.Bullets(items):
+            style = _style("plain", 9, leftIndent=12, bulletFontName=SANS, spaceAfter=3)
+            yield from (Paragraph(escape(drawable(item)), style, bulletText="•") for item in items)
+        case blocks.Listing(lines):
+            style = _style("code", 7.2, backColor=HexColor(WASH["quiet"]))
+            text = "\n".join(drawable(line, MONO) for line in lines)
+            yield platypus.Preformatted(
+                text, style, maxLineLength=108, splitChars=" ", newLineChars="     ↪ "
+            )
+            yield Spacer(0, 6)
+        case blocks.Table():
+            yield platypus.CondPageBreak(1.1 * inch)
+            yield _paragraph(block.caption, "quiet", 8, spaceBefore=4, spaceAfter=3)
+            yield _table(block)
+        case blocks.Picture(caption, png):
+            width, height = block.fitted(WIDTH / inch, TALLEST_PICTURE)
+            image = platypus.Image(BytesIO(png), width * inch, height * inch, mask=None)
+            yield platypus.KeepTogether(
+                [image, _paragraph(caption, "quiet", 8, spaceBefore=2, spaceAfter=10)]
+            )
+
+
+def _table(table: blocks.Table) -> Flowable:
+    header = [[_paragraph(heading, "strong", 7.8)] for heading in table.columns]
+    rows = [
+        [[_paragraph(line.text, line.tone, 7.8) for line in cell] or [Spacer(0, 20)] for cell in row]
+        for row in table.cells
+    ]
+    widths = [WIDTH * share / 100 for share in table.columns.values()]
+    drawn = platypus.Table([header, *rows], widths, repeatRows=1, spaceAfter=9, splitInRow=1)
+    drawn.setStyle(
+        [
+            ("FONTNAME", (0, 0), (-1, -1), SANS),
+            ("VALIGN", (0, 0), (-1, -1), "TOP"),
+            ("BACKGROUND", (0, 0), (-1, 0), HexColor(WASH["quiet"])),
+            ("LINEBELOW", (0, 0), (-1, -1), 0.5, HexColor(RULE)),
+            *((f"{side}PADDING", (0, 0), (-1, -1), 4) for side in ("LEFT", "RIGHT")),
+        ]
+    )
+    return drawn
+
+
+def _paragraph(text: str, tone: Tone, size: float, **spacing: float) -> Paragraph:
+    style = _style(tone, size, **spacing)
+    return Paragraph(escape(drawable(text, style.fontName)), style)
+
+
+def _style(tone: Tone, size: float, **settings: object) -> ParagraphStyle:
+    font, ink = FONTS.get(tone, SANS), HexColor(INK[tone])
+    return ParagraphStyle(tone, fontName=font, fontSize=size, leading=1.35 * size, textColor=ink, **settings)
+
+
+@cache
+def _register_fonts() -> None:
+    for name in (SANS, BOLD, MONO):
+        registerFont(TTFont(name, font_file(name)))

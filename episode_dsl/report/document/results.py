@@ -1,0 +1,148 @@
+"""The sections on the fitted model and on the claims about it."""
+
+from itertools import chain, zip_longest
+
+from episode_dsl.language import tree
+from episode_dsl.model.effects import is_named, properties_of
+from episode_dsl.report import phrases
+from episode_dsl.report.curve_pictures import curve_picture, map_picture
+from episode_dsl.report.document.blocks import Cell, Explorer, Text
+from episode_dsl.report.document.claim_figures import Bar, counterexample_figure, outputs_of, ranges_figure
+from episode_dsl.report.document.draft import Draft
+from episode_dsl.report.document.explorer import explorer_data
+from episode_dsl.report.document.forest import forest
+from episode_dsl.report.document.sources import Sources
+from episode_dsl.report.document.verdicts import CLAIM_COLUMNS, claim_rows
+from episode_dsl.report.effect_pictures import effect_pictures
+from episode_dsl.report.findings import one_line
+from episode_dsl.report.model_phrases import OutputWords, effect_name, noun_of
+
+# A picture takes a few tenths of a second, so a large model gets only so many. The tables leave nothing out.
+MOST_OUTPUTS = 3
+MOST_COUNTEREXAMPLES = 6
+SHAPE_FUNCTION_INCHES = 8.5
+BARS_PER_FIGURE = 12
+MOST_BARS = 36
+
+
+def pictured_outputs(sources: Sources) -> list[str]:
+    return [*sources.certificate.outputs][:MOST_OUTPUTS]
+
+
+def model(draft: Draft, sources: Sources) -> None:
+    pictured = pictured_outputs(sources)
+    draft.subsection("Shapes")
+    rows: list[list[Cell]] = [
+        [name, region.where, [region.shape, Text(f"({', '.join(region.composition)})", "code")]]
+        for name, output in sources.certificate.outputs.items()
+        for region in output.regions
+    ]
+    draft.table(
+        "The shape of the typical curve in each region.", {"Output": 16, "Region": 36, "Shape": 48}, rows
+    )
+    if len(pictured) < len(sources.certificate.outputs):
+        draft.say(
+            f"Only {', '.join(pictured)} are pictured in this report; “episode show” draws every output.",
+            "quiet",
+        )
+    for name in pictured:
+        tree_map = map_picture(sources.model, name)
+        draft.figure(tree_map.figure(), f"{tree_map.title}, with a sketch of each region's curve.")
+    if len(pictured) == 1:
+        curve = curve_picture(sources.model, pictured[0], sources.reference)
+        draft.figure(curve.figure(), f"{curve.title}, with its transition points and motifs.")
+    draft.add(Explorer(explorer_data(sources)))
+
+    draft.subsection("Covariate effects")
+    for name, output in sources.certificate.outputs.items():
+        unused = [feature for feature in sources.certificate.domain if feature not in output.features_used]
+        ignored = f" It ignores {', '.join(unused)}." if unused and output.features_used else ""
+        draft.say(
+            f"The typical curve of {name} depends on {', '.join(output.features_used) or 'no feature'}.{ignored}"
+        )
+        _properties(draft, sources, name)
+        if name in pictured and (drawn := forest(sources, name)):
+            draft.figure(*drawn)
+    _shape_functions(draft, sources)
+
+
+def _properties(draft: Draft, sources: Sources, output: str) -> None:
+    words = OutputWords(sources.model, output)
+    rows: list[list[Cell]] = []
+    for region, properties in properties_of(sources.model, output).items():
+        where = [Text(words.where(region).strip(), "quiet")] if words.where(region) else []
+        for found in (found for found in properties if is_named(found.name)):
+            effects = [f"{effect_name(effect)}: {words.effect(effect)}" for effect in found.effects]
+            typical = [words.typical(found), Text(noun_of(found), "quiet")]
+            rows.append([[Text(found.name, "code"), *where], typical, effects or "none"])
+        fixed = words.fixed(sources.model.outputs[output].regions[region])
+        rows += [[[Text(name, "code"), *where], text, Text("built in", "quiet")] for name, text in fixed]
+    caption = f"{output}: the properties of the curve. An effect is relative to the typical size."
+    draft.table(
+        caption, {"Property": 23, "Typical size": 25, "Effects of the features, over their ranges": 52}, rows
+    )
+
+
+def _shape_functions(draft: Draft, sources: Sources) -> None:
+    by_output = [effect_pictures(sources.model, name) for name in pictured_outputs(sources)]
+    in_turn = [picture for picture in chain(*zip_longest(*by_output)) if picture]
+    if not in_turn:
+        return
+    draft.subsection("Shape functions")
+    chosen, room = [], SHAPE_FUNCTION_INCHES
+    for picture in in_turn:
+        if picture.height <= room:
+            chosen.append(picture)
+            room -= picture.height
+    text = "A shape function shows how one property of the curve changes with one feature, the others staying fixed."
+    if len(chosen) < len(in_turn):
+        text += f" Here are {len(chosen)} of {len(in_turn)} figures; “episode show model.json -o FILE.pdf” draws them all."
+    draft.say(text)
+    for picture in (picture for picture in chain(*by_output) if picture in chosen):
+        draft.figure(picture.figure(), f"{picture.title}.")
+
+
+def claims(draft: Draft, sources: Sources) -> None:
+    certificate = sources.certificate
+    proofs = [claim for claim in certificate.claims if claim.verb != "expect"]
+    if not proofs:
+        draft.say("The spec makes no claim about the typical curve, so nothing has been proved.")
+        return
+    draft.table(
+        "Claims about the typical curve. A proven range encloses the claim's left side for every subject that it "
+        "speaks of, and may be wider than the true range. The margin is its distance from the limit.",
+        CLAIM_COLUMNS,
+        claim_rows(certificate, proofs),
+    )
+    bars = [Bar(one_line(c.name), c, c.bounds, phrases.bounds_text(c)) for c in proofs if c.bounds]
+    draw_bars(draft, bars, "Each claim's proven range (the bar) against its limit.")
+    _counterexamples(draft, sources)
+
+
+def draw_bars(draft: Draft, bars: list[Bar], title: str) -> None:
+    key = "The claim allows the green stretch and forbids the red. Each row has its own scale."
+    if any(bar.claim.allowed is None for bar in bars):
+        key += " A grey row has no fixed limit, because its limit differs between subjects."
+    for first in range(0, min(len(bars), MOST_BARS), BARS_PER_FIGURE):
+        draft.figure(ranges_figure(bars[first : first + BARS_PER_FIGURE]), f"{title} {key}")
+    if len(bars) > MOST_BARS:
+        draft.say(f"The first {MOST_BARS} of {len(bars)} are drawn; the table holds them all.", "quiet")
+
+
+def _counterexamples(draft: Draft, sources: Sources) -> None:
+    certificate = sources.certificate
+    refuted = [
+        (claim, entry, entry.counterexample)
+        for claim, entry in zip(sources.spec.claims, certificate.claims, strict=True)
+        if isinstance(claim, tree.Claim) and entry.counterexample and outputs_of(claim)
+    ]
+    refuted.sort(key=lambda found: not found[1].gates)
+    for claim, entry, found in refuted[:MOST_COUNTEREXAMPLES]:
+        story = phrases.counterexample_text(certificate, entry, found)
+        caption = f"Counterexample to “{one_line(entry.name)}”: {story}."
+        draft.figure(counterexample_figure(sources, claim, entry), caption)
+    if len(refuted) > MOST_COUNTEREXAMPLES:
+        draft.say(
+            f"{MOST_COUNTEREXAMPLES} of {len(refuted)} counterexamples are drawn; the table holds them all.",
+            "quiet",
+        )

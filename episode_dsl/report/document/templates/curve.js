@@ -1,0 +1,242 @@
+// The typical curve of one subject. This restates episode_dsl/curves and episode_dsl/model; a test holds them together.
+// A subject is a Map from each feature's name to its number or level.
+
+const LINEAR_RANGE = 8, SOFT_MARGIN = 2, RATE_GAP = 1.25, DEGREE = 3;
+
+const clip = (value, low, high) => Math.min(Math.max(value, low), high);
+const sum = (values) => values.reduce((total, value) => total + value, 0);
+const sign = (symbol) => (symbol === "+" ? 1 : -1);
+const steepens = (motif) => motif[0] === motif[1];
+
+function drawSubject(output, subject) {
+  let node = output.tree;
+  while (node.kind !== "leaf") {
+    const value = subject.get(node.feature);
+    node = (node.kind === "number" ? value <= node.threshold : node.levels.includes(value)) ? node.left : node.right;
+  }
+  const region = output.regions[node.region];
+  const given = (value) => value && value.factor * (value.feature === null ? 1 : Number(subject.get(value.feature)));
+  return drawCurve(region, readProperties(region, subject), given(region.start), given(region.asymptote));
+}
+
+// Shape functions
+
+function deBoor(knots, coefficients, degree, x) {
+  let span = degree;
+  while (span < coefficients.length - 1 && x >= knots[span + 1]) span++;
+  const d = coefficients.slice(span - degree, span + 1);
+  for (let round = 1; round <= degree; round++) {
+    for (let j = degree; j >= round; j--) {
+      const left = knots[j + span - degree], share = (x - left) / (knots[j + 1 + span - round] - left);
+      d[j] = (1 - share) * d[j - 1] + share * d[j];
+    }
+  }
+  return d[degree];
+}
+
+function spline({ breaks, coefficients: c, beyond }, x) {
+  const first = breaks[0], last = breaks.at(-1);
+  if (x >= first && x <= last) {
+    return deBoor([...Array(DEGREE).fill(first), ...breaks, ...Array(DEGREE).fill(last)], c, DEGREE, x);
+  }
+  const [edge, inner, value, next] = x < first ? [first, breaks[1], c[0], c[1]] : [last, breaks.at(-2), c.at(-1), c.at(-2)];
+  return beyond === "linear" ? value + ((DEGREE * (next - value)) / (inner - edge)) * (x - edge) : value;
+}
+
+function effect(term, subject) {
+  if (term.when && subject.get(term.when.feature) !== term.when.level) return 0;
+  const value = subject.get(term.feature);
+  return term.kind === "spline" ? spline(term, value) : term.effects[value];
+}
+
+function readProperties(region, subject) {
+  const raw = (name) => {
+    const { intercept, terms } = region.parameters[name];
+    return intercept + sum(terms.map((term) => effect(term, subject)));
+  };
+  const positive = (name) => {
+    const z = raw(name), inner = clip(z, -LINEAR_RANGE, LINEAR_RANGE);
+    if (region.parameters[name].link === "positive") return z;
+    return Math.exp(inner + SOFT_MARGIN * Math.tanh((z - inner) / SOFT_MARGIN));
+  };
+  const duration = (name) => region.timeScale * positive(name);
+  return {
+    positive,
+    duration,
+    height: (name) => region.valueScale * positive(name),
+    level: (name) => region.valueOffset + region.valueScale * raw(name),
+    rate: (name) => Math.LN2 / duration(name),
+    share: (name) => {
+      const odds = positive(name), rest = 1 / (1 + odds);
+      return { part: odds * rest, rest };
+    },
+  };
+}
+
+// Transition points
+
+function placeInTime({ points, anchors, startTime }, properties) {
+  const times = [startTime], widths = [];
+  let limit = startTime, left = 0;
+  anchors.slice(1).forEach((anchor, index) => {
+    const { name, kind, earliest, latest } = points[anchor], previous = times.at(-1);
+    let stretch = earliest === null ? 0 : Math.max(earliest - previous, 0);
+    if (latest === null) {
+      stretch += properties.duration(`${name}.time`);
+    } else {
+      const room = Math.min(left + (latest - limit), earliest === null ? Infinity : latest - earliest);
+      const share = kind === "end" ? { part: 1, rest: 0 } : properties.share(`${name}.time`);
+      stretch += room * share.part;
+      [limit, left] = [latest, room * share.rest];
+    }
+    const arrival = kind === "end" ? latest : previous + stretch;
+    for (let inflection = anchors[index] + 1; inflection < anchor; inflection++) {
+      const share = properties.share(`${points[inflection].name}.time`);
+      widths.push(stretch * share.part);
+      times.push(times.at(-1) + widths.at(-1));
+      stretch *= share.rest;
+    }
+    widths.push(stretch);
+    times.push(arrival);
+  });
+  return { times, widths };
+}
+
+function startValue(region, properties, start, asymptote) {
+  if (start !== null) return start;
+  if (!region.startStepsFromAsymptote) return properties.level("start.value");
+  return asymptote - sign(region.motifs[0][0]) * properties.height("start.value");
+}
+
+// How far a run goes and where it arrives; null for a `u` tail on its own.
+function travel(region, properties, run, origin, asymptote) {
+  if (run.goal === null) return asymptote === null ? null : [asymptote - origin, asymptote];
+  const step = run.direction * properties.height(run.goal);
+  const clearsAsymptote = asymptote !== null && run === region.runs.at(-2);
+  const base = clearsAsymptote ? (run.direction > 0 ? Math.max : Math.min)(origin, asymptote) : origin;
+  return [base - origin + step, base + step];
+}
+
+function relativeSlopes({ points, motifs }, properties, first, end) {
+  const slopes = [points[first].isTurn ? 0 : 1];
+  for (let motif = first; motif < end; motif++) {
+    if (points[motif + 1].isTurn) slopes.push(0);
+    else if (points[motif].isTurn) slopes.push(1);
+    else {
+      const ratio = properties.share(`motif(${motif + 1}).slope_ratio`).part;
+      slopes.push(steepens(motifs[motif]) ? slopes.at(-1) / ratio : slopes.at(-1) * ratio);
+    }
+  }
+  return slopes;
+}
+
+function drawCurve(region, properties, start, asymptote) {
+  const { times, widths } = placeInTime(region, properties);
+  const bends = widths.map((_, index) => properties.share(`motif(${index + 1}).bend`));
+  const ending = region.motifs.at(-1)[2];
+  const values = [startValue(region, properties, start, asymptote)], slopes = [0];
+  let tail = null, settlesAt = null;
+  for (const run of region.runs) {
+    const journey = travel(region, properties, run, values.at(-1), asymptote);
+    if (journey === null) break;
+    const [distance, arrival] = journey, end = Math.min(run.last + 1, widths.length);
+    const relative = relativeSlopes(region, properties, run.first, end);
+    const rises = relative.slice(1).map((after, index) => {
+      const bend = bends[run.first + index];
+      return widths[run.first + index] * (bend.part * relative[index] + bend.rest * after);
+    });
+    const decay = ending === "h" && run === region.runs.at(-1) ? mixDecay(region, properties) : null;
+    if (decay) rises.push(relative.at(-1) / decay.firstRate);
+    const factor = distance / sum(rises);
+    slopes.splice(run.first, Infinity, ...relative.map((slope) => factor * slope));
+    for (let done = 1; done < relative.length; done++) values.push(arrival - factor * sum(rises.slice(done)));
+    if (decay) [settlesAt, tail] = [arrival, (tau) => arrival - factor * rises.at(-1) * decay.left(tau)];
+  }
+  if ("start.slope" in region.parameters) {
+    slopes[0] = (sign(region.motifs[0][0]) * properties.height("start.slope")) / region.timeScale;
+  }
+
+  const points = region.points.map((point, i) => ({ ...point, time: times[i], value: values[i], slope: slopes[i] }));
+  const { cubics, lastCurvature } = join(points, widths, bends);
+  const last = points.at(-1);
+  if (ending === "u") tail = endlessTail(region, properties, last, lastCurvature);
+  const value = (time) => {
+    if (tail && (time > last.time || !cubics.length)) return tail(Math.max(time - last.time, 0));
+    const piece = cubics.findLast((cubic) => time > cubic.start) ?? cubics[0];
+    return piece.value(clip(time - piece.start, 0, piece.width));
+  };
+  return { region, points, asymptote: settlesAt, value };
+}
+
+// Bounded motifs
+
+function cubic(start, width, value, slope, curvature, jerk) {
+  return {
+    start,
+    width,
+    value: (d) => value + d * (slope + d * (curvature / 2 + (d * jerk) / 6)),
+    slope: (d) => slope + d * (curvature + (d * jerk) / 2),
+  };
+}
+
+function innerHeight(mu, rest, near, far) {
+  const mass = rest * (2 + mu * rest) + (1 - near) * mu * (2 - rest ** 2) + far * mu * rest * (1 + mu);
+  return (rest * mass) / (mu * (1 + rest));
+}
+
+function motifCubics(first, last, width, { part: mu, rest }, firstShare, lastShare) {
+  const mean = (last.slope - first.slope) / width;
+  const k0 = (mean * firstShare * rest) / mu, k3 = (mean * lastShare * mu) / rest;
+  const k1 = mean * innerHeight(mu, rest, firstShare, lastShare), k2 = mean * innerHeight(rest, mu, lastShare, firstShare);
+  const w0 = width * mu ** 2, w1 = width * 2 * mu * rest, w2 = width * rest ** 2;
+  const left = cubic(first.time, w0, first.value, first.slope, k0, (k1 - k0) / w0);
+  const middle = cubic(first.time + w0, w1, left.value(w0), left.slope(w0), k1, (k2 - k1) / w1);
+  const ending = cubic(last.time, w2, last.value, last.slope, k3, (k3 - k2) / w2);
+  return [left, middle, cubic(middle.start + w1, w2, ending.value(-w2), ending.slope(-w2), k2, (k3 - k2) / w2)];
+}
+
+function join(points, widths, bends) {
+  const caps = bends.map(({ part, rest }, i) => {
+    const mean = Math.abs(points[i + 1].slope - points[i].slope) / widths[i];
+    return [(mean * rest) / part, (mean * part) / rest];
+  });
+  const sizes = points.map(({ kind }, i) =>
+    kind === "inflection" || !caps.length ? 0 : Math.min(caps[i - 1]?.[1] ?? Infinity, caps[i]?.[0] ?? Infinity),
+  );
+  const cubics = caps.flatMap((cap, i) =>
+    motifCubics(points[i], points[i + 1], widths[i], bends[i], sizes[i] / cap[0], sizes[i + 1] / cap[1]),
+  );
+  return { cubics, lastCurvature: sizes.at(-1) };
+}
+
+// Tails, as functions of the time since the last transition point
+
+function mixDecay(region, properties) {
+  const slow = properties.rate("terminal_half_life"), fast = slow * (RATE_GAP + properties.positive("tail.fast_rate"));
+  const share = properties.share("tail.fast_share");
+  const mixed = (term) => share.rest * term(slow) + share.part * term(fast);
+  if (region.motifs.length === 1) return { firstRate: mixed((r) => r), left: (tau) => mixed((r) => Math.exp(-r * tau)) };
+  const k = fast * (RATE_GAP + properties.positive("tail.onset_rate"));
+  return {
+    firstRate: mixed((r) => (r * k) / (r + k)),
+    left: (tau) => mixed((r) => (k ** 2 * Math.exp(-r * tau) - r ** 2 * Math.exp(-k * tau)) / (k ** 2 - r ** 2)),
+  };
+}
+
+// e^y − 1 − y, whose subtraction cancels near 0.
+function expRemainder(y) {
+  if (Math.abs(y) >= 0.03) return Math.expm1(y) - y;
+  return ([8, 7, 6, 5, 4, 3].reduce((series, n) => 1 + (series * y) / n, 1) * y ** 2) / 2;
+}
+
+function endlessTail(region, properties, { kind, value, slope }, curvature) {
+  const motif = region.motifs.at(-1);
+  if (!steepens(motif)) {
+    const theta = properties.duration("tail.time_constant"), slowing = kind === "start" ? Math.log1p : Math.asinh;
+    return (tau) => value + slope * theta * slowing(tau / theta);
+  }
+  const rate = properties.rate("doubling_time");
+  if (kind === "inflection") return (tau) => value + (slope * Math.sinh(rate * tau)) / rate;
+  const bending = kind === "start" ? slope * rate * properties.positive("tail.convexity") : sign(motif[1]) * curvature;
+  return (tau) => value + slope * tau + (bending * expRemainder(rate * tau)) / rate ** 2;
+}
