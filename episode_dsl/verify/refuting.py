@@ -1,0 +1,90 @@
+"""From a suspect point to a counterexample with round numbers, which the checker confirms."""
+
+from math import inf, isfinite, nextafter
+
+import numpy as np
+
+from episode_dsl.checker.boxes import TIME, TWIN, Box
+from episode_dsl.checker.finding import Counterexample, Rejected
+from episode_dsl.checker.intervals import decimal
+from episode_dsl.checker.points import examine
+from episode_dsl.quantities.sample import Floats
+from episode_dsl.verify.scouting import Scout
+
+DIGITS = (2, 3, 4, 6, 9, 12)
+KEPT_SHARE = 0.8
+"""A rounder point is taken if it keeps this much of the violation."""
+
+
+def refute_near(scout: Scout, points: Floats) -> Counterexample | None:
+    rounded = [[[float(f"{x:.{digits}g}") for x in point] for point in points] for digits in DIGITS]
+    candidates = np.concatenate([*map(np.array, rounded), points])
+    inside = ((scout.low <= candidates) & (candidates <= scout.high)).all(axis=1)
+    candidates = candidates[inside]
+    if not len(candidates):
+        return None
+    slacks = scout.scores(candidates)[0]
+    clear = slacks <= min(KEPT_SHARE * slacks.min(), 0)
+    # Floats may miss a violation that is exact, or very small, so the points themselves come last.
+    order = [*candidates[clear][:3], *candidates[np.argsort(slacks, kind="stable")][:2], *points]
+    for point in dict.fromkeys(tuple(map(float, point)) for point in order):
+        if found := _confirmed(scout, point):
+            return found
+    return None
+
+
+def points_in(scout: Scout, box: Box, case_box: Box) -> Floats:
+    """Points of a box that the search suspects, moved inside its case where they lie on an open edge."""
+    points = []
+    for share, inward in ((0.5, 1e-3), (0.0, 1e-7), (1.0, 0.0)):
+        point = []
+        for side, limits in zip(box, case_box, strict=True):
+            low, high = side.interval
+            value = low + share * (high - low) if isfinite(high) else low + share * (abs(low) + 1) * 10
+            if side.is_point and side.low is not None:
+                value = int(side.low.p) / int(side.low.q)
+            if not limits.whole and not limits.contains(decimal(value)):
+                least, most = limits.interval
+                towards = 1 if value - least < most - value else -1
+                value = nextafter(value + towards * inward * min(most - least, abs(value) + 1), towards * inf)
+            point.append(float(round(value)) if limits.whole else value)
+        points.append(point)
+    found = np.array(points)
+    if scout.part:
+        # Where the derivative has the wrong sign, the two ends of the box make the pair.
+        ends, index = found.copy(), scout.problem.varied(scout.part)
+        low, high = box[index].interval
+        ends[:, index], ends[:, TWIN] = (
+            (np.floor(low), np.ceil(high)) if case_box[index].whole else (low, high)
+        )
+        found = np.concatenate([found[found[:, index] < found[:, TWIN]], ends])
+    return found
+
+
+def _confirmed(scout: Scout, point: tuple[float, ...]) -> Counterexample | None:
+    problem, part = scout.problem, scout.part
+    domain = problem.domain
+
+    def shown(name: str, value: float) -> float | str:
+        return domain.labels[name][int(value)] if name in domain.labels else value
+
+    features = {name: shown(name, point[index]) for name, index in domain.variables.items()}
+    time, other = point[TIME] if problem.claim.times else None, None
+    if part:
+        name = problem.trends[part - 1].feature
+        other = features | {name: shown(name, point[TWIN])}
+    try:
+        enclosures, lacks = examine(problem, part, features, time, other)
+    except Rejected:
+        return None
+    values = [*(_inside(*enclosure) for enclosure in enclosures), None, None]
+    return Counterexample(features, time, values[0], other, values[1], lacks)
+
+
+def _inside(low: float, high: float) -> float:
+    """The shortest number in an enclosure."""
+    if not isfinite(high - low):
+        return low if low == high or high == inf else high
+    middle = low / 2 + high / 2
+    shorter = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
+    return 0.0 if low <= 0 <= high else next(value for value in shorter if low <= value <= high)

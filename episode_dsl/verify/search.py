@@ -1,0 +1,271 @@
+"""Branch and bound for a proof that the checker will accept. The worst box is always taken next."""
+
+from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
+from math import inf, isfinite
+
+from episode_dsl.checker.boxes import TWIN, Box, variables_of
+from episode_dsl.checker.formulas import (
+    Along,
+    Below,
+    Either,
+    Formula,
+    Rises,
+    disjuncts,
+    fails,
+    holds,
+    mentions,
+)
+from episode_dsl.checker.gradients import stays_below_zero, varying
+from episode_dsl.checker.intervals import NOUGHT, around, decimal
+from episode_dsl.checker.rules import Clause, Goals, by_sweep, clause_of, rises, take_step
+from episode_dsl.checker.terms import Term, parts_of
+from episode_dsl.verify import tactics
+from episode_dsl.verify.studies import Workbench, round_middle, width
+
+REMEMBERED_BOXES = 1000
+STEPS_PER_BOX = 30
+
+
+@dataclass(frozen=True)
+class Outcome:
+    proof: str | None
+    box: Box | None = None
+    """Where the goal is false, or else the worst box left open."""
+    excess: float = 0.0
+    """By how much the last comparison may fail there."""
+    is_false: bool = False
+
+
+@dataclass
+class _Node:
+    clause: Clause
+    box: Box
+    fresh: bool = True
+    """The exact rules have not been tried on this clause."""
+    excess: float = inf
+    steps: list[str] = field(default_factory=list)
+    children: list["_Node"] = field(default_factory=list)
+
+
+class _False(Exception):
+    def __init__(self, box: Box, excess: float) -> None:
+        self.box, self.excess = box, excess
+
+
+class Search:
+    def __init__(self) -> None:
+        self.boxes = 0
+        self._benches: dict[tuple[object, ...], Workbench] = {}
+        self._root: Box = ()
+        self._exact = self._ratios = True
+
+    def bench(self, box: Box) -> Workbench:
+        key = tuple((side.interval, side.low_open, side.high_open, side.whole) for side in box)
+        if key not in self._benches:
+            if len(self._benches) >= REMEMBERED_BOXES:
+                del self._benches[next(iter(self._benches))]
+            self._benches[key] = Workbench(box)
+            self.boxes += 1
+        return self._benches[key]
+
+    def prove(
+        self, goal: Formula, box: Box, budget: int, *, exact: bool = True, ratios: bool = True
+    ) -> Outcome:
+        """`exact`: the goal may touch its bound. Without `ratios`, an excess keeps the goal's own units."""
+        self._root, self._exact, self._ratios = box, exact, ratios
+        root, last_box, order = _Node(disjuncts(goal), box), self.boxes + budget, count()
+        waiting = [(-inf, 0, root)]
+        for _ in range(STEPS_PER_BOX * (budget + REMEMBERED_BOXES)):
+            if not waiting or self.boxes > last_box:
+                break
+            node = heappop(waiting)[2]
+            try:
+                if not self._expand(node):
+                    return Outcome(None, node.box, max([node.excess] + [n.excess for *_, n in waiting]))
+            except _False as found:
+                return Outcome(None, found.box, found.excess, is_false=True)
+            for child in node.children:
+                heappush(waiting, (-child.excess, next(order), child))
+        if waiting:
+            return Outcome(None, waiting[0][2].box, waiting[0][2].excess)
+        steps, pending = [], [root]
+        while pending:
+            node = pending.pop()
+            steps += node.steps
+            pending += reversed(node.children)
+        return Outcome(" ".join(steps))
+
+    def _expand(self, node: _Node) -> bool:
+        """Close the node or give it children. False if nothing more can be done with it."""
+        view, clause = self.bench(node.box), node.clause
+
+        def take(step: str, goals: Goals, *, fresh: bool) -> bool:
+            node.steps.append(step)
+            node.children = [_Node(goal, box, fresh, node.excess) for goal, box in goals]
+            return True
+
+        if holds(Either(clause), view):
+            return take("range", [], fresh=False)
+        live = [
+            i for i, formula in enumerate(clause) if not fails(formula, view) and not _is_spent(formula, view)
+        ]
+        if not live:
+            last = clause[-1] if clause else None
+            raise _False(view.box, view[last.term][0] if isinstance(last, Below) else inf)
+        if len(live) < len(clause):
+            node.steps.append(",".join(["keep", *map(str, live)]))
+            clause = tuple(clause[i] for i in live)
+        if node.fresh and self._exact and (proof := tactics.settle(clause, view)):
+            node.steps += proof
+            return True
+        if closing := self._by_derivative(clause, view):
+            node.steps += closing
+            return True
+        if step := tactics.unfolding(clause, view, ratios=self._ratios and node.fresh):
+            return take(step, take_step(step, clause, view), fresh=not step.startswith("ratio"))
+        if closing := self._by_mean_value(node, clause, view):
+            node.steps += closing
+            return True
+        if moves := _corner(clause, view):
+            box = list(view.box)
+            for move in moves:
+                box[move // 2] = box[move // 2].ends[move % 2] or box[move // 2]
+            return take(",".join(["corner", *map(str, moves)]), [(clause, tuple(box))], fresh=False)
+        if self._exact and _touches(clause[-1], view):
+            if proof := tactics.settle(clause, view):
+                node.steps += proof
+                return True
+            if (goals := take_step("restate", clause, view))[0][0] != clause:
+                return take("restate", goals, fresh=True)
+        for variable in self._by_promise(clause, view):
+            if (cut := round_middle(view.box[variable])) is not None:
+                step = f"split,{variable},{cut}"
+                return take(step, take_step(step, clause, view), fresh=False)
+        return False
+
+    def _by_derivative(self, clause: Clause, view: Workbench) -> list[str] | None:
+        for position, atom in enumerate(clause):
+            if isinstance(atom, Along):
+                [(goal, box)] = by_sweep(clause, view, position)
+                if (rest := self._by_derivative(goal, self.bench(box))) is not None:
+                    return [f"sweep,{position}", *rest]
+            if isinstance(atom, Rises) and not view.box[atom.variable].is_point:
+                slopes = view.slopes(atom.term)
+                if rises(atom, slopes, view.box):
+                    return [f"derivative,{position}"]
+        return None
+
+    def _by_mean_value(self, node: _Node, clause: Clause, view: Workbench) -> list[str] | None:
+        """Also notes the node's excess, and raises at a point where the clause is false."""
+        last = clause[-1]
+        if isinstance(last, Rises):
+            least, most = (view.slopes(last.term) or {}).get(last.variable, (-inf, inf))
+            node.excess = -least
+            if (most < 0 or (least == most == 0 and last.strict)) and len(clause) == 1:
+                raise _False(view.box, -most)
+        for position, atom in reversed([*enumerate(clause)]):
+            if not isinstance(atom, Below):
+                continue
+            study = view.study(atom.term)
+            if stays_below_zero(atom.term, study.top, strictly=atom.strict):
+                return [f"mean,{position}"]
+            if atom is last:
+                node.excess = min(view[atom.term][1], study.top + around(parts_of(atom.term)[0])[1])
+            if study.middle is not None and isinstance(last, Below):
+                if all(isinstance(x, Along) or fails(x, study.middle) for x in clause[::-1]):
+                    raise _False(study.middle.box, study.middle[last.term][0])
+        for other in range(len(clause) - 1):
+            if isinstance(guard := clause[other], Below) and isinstance(last, Below):
+                if (weight := _multiplier(last.term, guard.term, view)) is None:
+                    continue
+                step = f"combine,{len(clause) - 1},{other},{decimal(weight)}"
+                [(combined, _)] = take_step(step, clause, view)
+                if len(combined) == 1 and isinstance(atom := combined[0], Below):
+                    if stays_below_zero(atom.term, view.study(atom.term).top, strictly=atom.strict):
+                        return [step, "mean,0"]
+        return None
+
+    def _by_promise(self, clause: Clause, view: Workbench) -> list[int]:
+        """The variables, the most worth splitting first."""
+        scores: dict[int, float] = {}
+        for atom in clause:
+            if not isinstance(atom, Below | Rises):
+                continue
+            slopes = view.slopes(atom.term) if isinstance(atom, Below) else None
+            found = {
+                i: _reach(slope) * width(view.box[i])
+                for i, slope in (slopes or {}).items()
+                if slope != NOUGHT
+            }
+            if not found or not all(map(isfinite, found.values())):
+                found = view.influence(atom.term, self._root)
+            if isinstance(atom, Rises) and atom.variable in found:
+                found[atom.variable] *= 3
+            whole = sum(found.values()) or 1
+            for index, score in found.items():
+                scores[index] = scores.get(index, 0) + score / whole * (1 if atom is clause[-1] else 0.4)
+        return sorted(scores, key=lambda index: -scores[index])
+
+
+def _reach(slope: tuple[float, float]) -> float:
+    """A slope of one sign is cured by a corner as soon as the conditions allow, so its spread matters most."""
+    return slope[1] - slope[0] + 0.3 * min(abs(slope[0]), abs(slope[1]))
+
+
+def _is_spent(formula: Formula, view: Workbench) -> bool:
+    """A derivative is of no more use once the two subjects of a pair are apart."""
+    return isinstance(formula, Along) and view.box[formula.variable].interval[1] < view.box[TWIN].interval[0]
+
+
+def _touches(atom: Formula, view: Workbench) -> bool:
+    if not isinstance(atom, Below):
+        return False
+    middle = view.study(atom.term).middle
+    low, high = (view if middle is None else middle)[atom.term]
+    size = abs((view if middle is None else middle)[varying(atom.term)][1])
+    return high == 0 or (low <= 0 <= high and high - low <= 1e-9 * max(size, 1))
+
+
+def _corner(clause: Clause, view: Workbench) -> list[int]:
+    moves = []
+    for variable in variables_of(mentions(Either(clause)) & view.moving):
+        ends = {end for end in (0, 1) if view.box[variable].ends[end]}
+        for atom in clause:
+            if mentions(atom) >> variable & 1:
+                slopes = view.slopes(atom.term) if isinstance(atom, Below) else None
+                least, most = (-inf, inf) if slopes is None else slopes.get(variable, NOUGHT)
+                ends &= {end for end in (0, 1) if (least >= 0 if end else most <= 0)}
+        if ends:
+            moves.append(2 * variable + min(ends))
+    return moves
+
+
+def _multiplier(term: Term, guard: Term, view: Workbench) -> float | None:
+    """Lagrange's: the weight at which a linear model of term + weight × guard has the lowest top."""
+    own, theirs = view.study(term), view.study(guard)
+    if own.slopes is None or theirs.slopes is None or not isfinite(sum(view[guard])):
+        return None
+    pairs = [
+        (sum(own.slopes.get(i, NOUGHT)) * own.scale / 2, sum(slope) * theirs.scale / 2, width(view.box[i]))
+        for i, slope in theirs.slopes.items()
+    ]
+
+    def top(weight: float) -> float:
+        return weight * sum(view[guard]) + sum(abs(a + weight * b) * span for a, b, span in pairs)
+
+    best = min([0.0, *(-a / b for a, b, _ in pairs if a * b < 0)], key=top)
+    return float(f"{best:.3g}") if 0 < best < inf else None
+
+
+def prove_trend(search: Search, goal: Formula, box: Box, budget: int) -> list[Outcome]:
+    """By the derivative alone if that works, and otherwise pair by pair. The last outcome counts."""
+    clause, view, outcomes, first = disjuncts(goal), search.bench(box), [], search.boxes
+    for position, formula in enumerate(clause):
+        if isinstance(formula, Along) and not holds(goal, view):
+            [(swept, between)] = by_sweep(clause, view, position)
+            outcomes.append(search.prove(Either(clause_of(swept)), between, budget * 3 // 4))
+            if outcomes[0].proof is not None:
+                return [Outcome(f"sweep,{position} {outcomes[0].proof}")]
+    return [*outcomes, search.prove(goal, box, budget - (search.boxes - first))]
