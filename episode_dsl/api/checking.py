@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import replace
+from numbers import Integral
 from pathlib import Path
 from typing import Literal
 
@@ -13,8 +14,11 @@ from episode_dsl.api.linting import plan_of
 from episode_dsl.api.models import Model, Table, as_model, as_table
 from episode_dsl.api.results import Result
 from episode_dsl.api.specs import StrPath, as_spec
+from episode_dsl.certificate.document import Refits
 from episode_dsl.certificate.expectations import score_expectations, validation_of
+from episode_dsl.certificate.fits import predictions_of
 from episode_dsl.certificate.issuing import Statistics, issue
+from episode_dsl.certificate.predictions import predictions_text
 from episode_dsl.compiler.compiling import check_quantities
 from episode_dsl.data.study import load_study
 from episode_dsl.language import tree
@@ -25,6 +29,8 @@ from episode_dsl.training.parallel import Workers, open_workers
 from episode_dsl.verify.domain import check_inhabited
 from episode_dsl.verify.verifier import DEFAULT_BUDGET, Verifier
 
+MAX_REFITS = 10_000
+
 
 def check(
     spec: StrPath | tree.Spec,
@@ -32,6 +38,7 @@ def check(
     *,
     model: Model | StrPath | None = None,
     budget: int | None = None,
+    bootstrap: int = 0,
     jobs: int | None = None,
     scheduler: str | None = None,
     device: Literal["cpu", "cuda"] = "cpu",
@@ -40,43 +47,71 @@ def check(
     """Trains a model to the spec, or takes the one given, and decides every claim. It writes no result files.
 
     `data` replaces the spec's file. `budget` is the number of boxes that the search may spend on a claim.
+    `bootstrap` is the number of refits on resampled subjects in which each `verify` claim is decided again.
     `progress` is called with what is being done, the steps finished and the steps in all.
     """
     written = as_spec(spec)
     budget = DEFAULT_BUDGET if budget is None else budget
     if budget < 1:
         raise error(f"the budget must be at least 1, not {budget}")
+    _check_bootstrap(bootstrap, written, has_model=model is not None)
     table = None if data is None else as_table(data)
     if model is None:
         with open_workers(jobs, scheduler, progress) as workers:
-            resolved, checked, statistics = _train(written, table, workers, device, budget)
+            resolved, checked, statistics = _train(written, table, workers, device, budget, bootstrap)
     else:
         checked = as_model(model)
         resolved, statistics = _adopt(written, table, checked, budget)
     if statistics.study:
         statistics = replace(statistics, data_file=_data_name(written, table))
-    return Result(
-        issue(written, resolved, checked._fitted, checked._text, statistics, budget, progress), checked
-    )
+    certificate = issue(written, resolved, checked._fitted, checked._text, statistics, budget, progress)
+    return Result(certificate, checked, statistics.predictions)
+
+
+def _check_bootstrap(count: int, spec: tree.Spec, *, has_model: bool) -> None:
+    if not isinstance(count, Integral) or not 0 <= count <= MAX_REFITS:
+        raise error(
+            f"the number of bootstrap refits must be a whole number from 0 to {MAX_REFITS:,}, not {count}"
+        )
+    if count and has_model:
+        raise error("a given model cannot be refitted", help="leave out either the model or the bootstrap")
+    if count and not any(isinstance(c, tree.Claim) and c.verb == "verify" for c in spec.claims):
+        raise error(
+            "the bootstrap tests `verify` claims, and the spec has none", help="add one, or leave it out"
+        )
 
 
 def _train(
-    written: tree.Spec, table: Path | pd.DataFrame | None, workers: Workers, device: str, budget: int
+    written: tree.Spec,
+    table: Path | pd.DataFrame | None,
+    workers: Workers,
+    device: str,
+    budget: int,
+    bootstrap: int,
 ) -> tuple[tree.Spec, Model, Statistics]:
     # Once before the data is read, to fail early, and once with the ranges that the data supplies.
     plan_of(written)
     study = load_study(written, table)
     plan = plan_of(study.spec)
     check_device(device, workers)
+    from episode_dsl.training.bootstrap import refit_verdicts
     from episode_dsl.training.pipeline import Resources, train
 
     trained = train(plan, study.training, Resources(workers, device, cache_folder(), budget))
-    validation = None
-    if trained.held_out and trained.held_out_without_requirements:
-        held_out = trained.held_out, trained.held_out_without_requirements
-        validation = validation_of(study.training, *held_out, written.fit.folds)
+    folds, free = trained.held_out, trained.held_out_without_requirements
+    verdicts = refit_verdicts(trained.job, bootstrap, workers) if bootstrap else {}
     statistics = Statistics(
-        study, trained=True, validation=validation, expectations=score_expectations(study.spec)
+        study,
+        trained=True,
+        validation=validation_of(folds, free) if folds and free else None,
+        expectations=score_expectations(study, trained.model, folds, trained=True),
+        refits={
+            name: Refits(
+                proved=n["proved"], refuted=n["refuted"], unknown=bootstrap - n["proved"] - n["refuted"]
+            )
+            for name, n in verdicts.items()
+        },
+        predictions=predictions_text(predictions_of(trained.model, study.training, folds, written.fit.seed)),
     )
     return study.spec, Model(trained.model), statistics
 
@@ -88,10 +123,14 @@ def _adopt(
     check_quantities(spec)
     check_inhabited(spec)
     _check_assumptions(spec, model, budget)
-    if not any(isinstance(claim, tree.Expectation) for claim in spec.claims):
+    if table is None and not any(isinstance(claim, tree.Expectation) for claim in spec.claims):
         return spec, Statistics()
     study = load_study(spec, table, for_training=False)
-    return spec, Statistics(study, expectations=score_expectations(spec))
+    return spec, Statistics(
+        study,
+        expectations=score_expectations(study, model._fitted, None, trained=False),
+        predictions=predictions_text(predictions_of(model._fitted, study.training, None, spec.fit.seed)),
+    )
 
 
 def _check_assumptions(spec: tree.Spec, model: Model, budget: int) -> None:
@@ -108,5 +147,5 @@ def _check_assumptions(spec: tree.Spec, model: Model, budget: int) -> None:
 
 def _data_name(spec: tree.Spec, table: Path | pd.DataFrame | None) -> str | None:
     if table is None:
-        return spec.data and Path(spec.data.path).name
+        return Path(spec.data.path).name if spec.data else None
     return table.name if isinstance(table, Path) else None

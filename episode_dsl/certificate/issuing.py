@@ -13,6 +13,7 @@ from episode_dsl.certificate.document import (
     DataEntry,
     ExclusionEntry,
     Hashes,
+    Refits,
     SpecEntry,
     Validation,
     outcome_of,
@@ -39,6 +40,9 @@ class Statistics:
     trained: bool = False
     validation: Validation | None = None
     expectations: Mapping[str, ClaimEntry] = field(default_factory=dict)
+    refits: Mapping[str, Refits] = field(default_factory=dict)
+    predictions: str | None = None
+    """The text of the predictions file."""
 
 
 def issue(
@@ -64,23 +68,34 @@ def issue(
             decision.verdict, decision.bounds, decision.margin, decision.method, decision.counterexample
         )
         entry = proof_entry(spec, claim, finding)
-        entries.append(entry.model_copy(update={"gap": decision.gap, "evidence": decision.evidence}))
+        extras = {
+            "gap": decision.gap,
+            "evidence": decision.evidence,
+            "refits": statistics.refits.get(claim.name),
+        }
+        entries.append(entry.model_copy(update=extras))
         ignored[claim.name] = decision.ignored
 
     claims, study = tuple(entries), statistics.study
     warnings = [Caution(kind="data", text=warning.message) for warning in study.warnings] if study else []
+    if study and not statistics.trained and not statistics.expectations:
+        text = (
+            "No claim was tested on the data, as the spec has no `expect`. It went into the predictions file."
+        )
+        warnings.append(Caution(kind="data", text=text))
     libraries = (*NUMERIC_LIBRARIES, "torch") if statistics.trained else NUMERIC_LIBRARIES
     return Certificate(
         **scope_entries(written, spec, model),
         verdict=outcome_of(claims),
         sha256=Hashes(
             spec=fingerprint(written),
-            data=study and study.sha256,
+            data=study.sha256 if study else None,
             model=digest(model_text),
             holdouts=dict(study.holdout_sha256) or None if study else None,
+            predictions=statistics.predictions and digest(statistics.predictions),
         ),
         trained=statistics.trained,
-        data=study and _data_entry(study, statistics.data_file),
+        data=_data_entry(study, statistics.data_file) if study else None,
         validation=statistics.validation,
         cautions=(*cautions(spec, model, claims, ignored, statistics.validation), *warnings),
         limits=LIMITS,

@@ -39,6 +39,8 @@ class Predictions(Frozen):
     format: Literal["episode-predictions"] = "episode-predictions"
     format_version: Literal[1] = 1
     curves: tuple[str, ...]
+    curves_in_study: int | None = None
+    """More than `curves` lists, where a large study is shown by a sample drawn with the spec's seed."""
     features: dict[str, tuple[float, ...] | tuple[str, ...]]
     outputs: dict[str, OutputPredictions]
 

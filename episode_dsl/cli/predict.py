@@ -11,8 +11,14 @@ def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.json.")],
     rows: Annotated[Path, Argument(metavar="ROWS", help="A table of features, and of times unless --times.")],
     times: Annotated[str | None, Option(metavar="0,1,2", help="Predict every row at these times.")] = None,
+    interval: Annotated[
+        float | None, Option(metavar="0.9", help="Add the range that holds this share of observations.")
+    ] = None,
+    observed: Annotated[
+        Path | None, Option(metavar="FILE", help="Give each subject their own curve, from these samples.")
+    ] = None,
 ) -> None:
-    """Print the typical curve's values as CSV."""
+    """Print the typical curve's values, or individuals' own, as CSV."""
     from episode_dsl.api.models import load_model
     from episode_dsl.language.diagnostics import error
     from episode_dsl.report.spreadsheet import write_csv
@@ -21,4 +27,7 @@ def predict(
         wanted = None if times is None else [float(time) for time in times.split(",")]
     except ValueError:
         raise error(f"--times takes numbers separated by commas, not `{times}`") from None
-    write_csv(load_model(model).predict(rows, wanted), sys.stdout)
+    table, notes = load_model(model)._predict(rows, wanted, interval, observed)
+    for note in notes:
+        print(note.render("warning"), file=sys.stderr)
+    write_csv(table, sys.stdout)

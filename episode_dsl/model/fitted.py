@@ -12,6 +12,7 @@ from episode_dsl.model.fields import Exact, Frozen
 from episode_dsl.model.gam import Features, Floats, LevelTerm
 from episode_dsl.model.regions import Leaf, LevelSplit, Region, Tree, nodes, regions_of
 from episode_dsl.model.spread import Calibration
+from episode_dsl.model.traces import Trace
 
 FORMAT_VERSION = 1
 
@@ -41,6 +42,8 @@ class OutputModel(Frozen):
     regions: tuple[Region, ...]
     observed_times: tuple[float, float]
     calibration: Calibration | None = None
+    traces: tuple[Trace, ...] = ()
+    """Of the observations that it has learned from."""
 
     def curves(self, features: Features, count: int) -> Iterator[tuple[NDArray[np.intp], Curve]]:
         """For each region that some of the subjects fall in: which subjects, and their curves."""

@@ -32,7 +32,8 @@ class Variation(Frozen):
     @property
     def covariance(self) -> Floats:
         factor = np.array(self.factor)
-        return factor @ factor.T
+        covariance: Floats = factor @ factor.T
+        return covariance
 
     def effects(self, standard: Floats) -> Floats:
         """η for each u along the last axis. Unlike a matrix product, this rounds every row alike."""
@@ -41,7 +42,8 @@ class Variation(Frozen):
 
     def deviation(self, predicted: Floats) -> Floats:
         """The standard deviation of an observation about the subject's own curve."""
-        return np.hypot(self.additive, self.proportional * predicted)
+        deviation: Floats = np.hypot(self.additive, self.proportional * predicted)
+        return deviation
 
 
 class Calibration(Frozen):

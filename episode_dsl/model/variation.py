@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 
+from episode_dsl.curves.curve import Curve
 from episode_dsl.model.fitted import OutputModel
 from episode_dsl.model.gam import Features, Floats
 from episode_dsl.model.regions import Region, regions_of
@@ -30,20 +32,34 @@ class Group:
 
     def values(self, effects: Floats) -> Floats:
         """From η by (variant, member, parameter), the members' own curves by (variant, row)."""
-        region, count = self.region, len(self.members)
-        typical, raw = region.raw(self.features, count), {}
-        for index, (name, link) in enumerate(region.form.parameters.items()):
-            effect = effects[..., index].T
-            own = typical[name][:, None]
-            raw[name] = own * np.exp(effect) if link == "positive" else own + effect
         result = np.empty((len(self.time), len(effects)))
         step = max(BLOCK // len(effects), 1)
         with np.errstate(all="ignore"):
-            curves = region.variants(self.features, count, raw)
-            for first in range(0, len(self.time), step):
-                block = slice(first, first + step)
-                result[block] = curves.take(self.subject[block]).value(self.time[block, None])
+            for first in range(0, len(self.members), step):
+                curves = self._draw(slice(first, first + step), effects)
+                low, high = np.searchsorted(self.subject, [first, first + step])
+                for start in range(low, high, step):
+                    block = slice(start, min(start + step, high))
+                    result[block] = curves.take(self.subject[block] - first).value(self.time[block, None])
         return result.T
+
+    @cached_property
+    def _typical(self) -> dict[str, Floats]:
+        return self.region.raw(self.features, len(self.members))
+
+    def _draw(self, members: slice, effects: Floats) -> Curve:
+        raw = {}
+        for index, (name, link) in enumerate(self.region.form.parameters.items()):
+            typical, effect = self._typical[name][members, None], effects[:, members, index].T
+            raw[name] = typical * np.exp(effect) if link == "positive" else typical + effect
+        features = {name: values[members] for name, values in self.features.items()}
+        return self.region.variants(features, len(self.members[members]), raw)
+
+    def select(self, rows: NDArray[np.bool_]) -> "Group":
+        """Those rows, and the members that still have one."""
+        kept, subject = np.unique(self.subject[rows], return_inverse=True)
+        features = {name: values[kept] for name, values in self.features.items()}
+        return Group(self.region, self.members[kept], features, self.rows[rows], subject, self.time[rows])
 
 
 def groups(

@@ -1,7 +1,8 @@
-"""A plan and a study to the delivered model and its cross-validated predictions."""
+"""A plan and a study to the delivered model and the models of its folds."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,11 +16,10 @@ from episode_dsl.model.gam import Floats
 from episode_dsl.training.assembly import Part, assemble, join_outputs
 from episode_dsl.training.fitting import Job, fit_parts, has_penalties, zone_subjects
 from episode_dsl.training.folds import assign_folds
+from episode_dsl.training.held_out import HeldOut
 from episode_dsl.training.parallel import Workers
 from episode_dsl.training.scoring import score_compositions
-
-Predictions = Mapping[str, Floats]
-"""By output, in the order of the subjects' observations."""
+from episode_dsl.training.variation import vary_output, with_trace
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,10 @@ class Resources:
 @dataclass(frozen=True)
 class Trained:
     model: Model
-    held_out: Predictions | None
-    held_out_without_requirements: Predictions | None
+    job: Job
+    """What the model was fitted from, for refits."""
+    held_out: HeldOut | None
+    held_out_without_requirements: HeldOut | None
 
 
 def train(plan: Plan, subjects: Subjects, resources: Resources) -> Trained:
@@ -60,19 +62,23 @@ def train(plan: Plan, subjects: Subjects, resources: Resources) -> Trained:
     else:
         delivered, *scored = run_jobs([whole, *free_jobs, *fold_jobs(whole)], resources.workers, "Fitting")
 
-    def held_out(fits: Sequence[list[Part]]) -> Predictions:
-        predictions = {name: np.empty(len(rows.time)) for name, rows in subjects.observations.items()}
-        for k, parts in enumerate(fits):
-            for name, found in predict_subjects(
-                join_outputs(parts), subjects.take(np.flatnonzero(fold == k))
-            ).items():
-                predictions[name][fold[subjects.observations[name].curve] == k] = found
-        return predictions
-
-    model = assemble(spec, subjects, delivered)
+    fits = [(delivered, subjects)]
+    fits += [
+        (parts, subjects.take(np.flatnonzero(fold != k)))
+        for k, parts in zip(folds, scored[-len(folds) :], strict=True)
+    ]
+    outputs, *fold_outputs = resources.workers.map(partial(_varied, spec), fits, "Estimating variation")
+    held_out = HeldOut(subjects, fold, fold_outputs)
+    for name, output in outputs.items():
+        if folds:
+            held_out, calibration = held_out.calibrated(name, spec.fit.seed)
+            output = output.model_copy(update={"calibration": calibration})
+        outputs[name] = with_trace(output, name, subjects)
+    model = assemble(spec, subjects, delivered).model_copy(update={"outputs": outputs})
     if not folds:
-        return Trained(model, None, None)
-    return Trained(model, held_out(scored[-len(folds) :]), held_out(scored[: len(folds)]))
+        return Trained(model, whole, None, None)
+    free_outputs = [join_outputs(parts) for parts in scored[: len(folds)]]
+    return Trained(model, whole, held_out, HeldOut(subjects, fold, free_outputs))
 
 
 def prepare(plan: Plan, subjects: Subjects, resources: Resources) -> Job:
@@ -92,8 +98,11 @@ def run_jobs(jobs: Sequence[Job], workers: Workers, label: str) -> list[list[Par
     return [[part for _ in split for part in next(results)] for split in pieces]
 
 
-def predict_subjects(outputs: Mapping[str, OutputModel], subjects: Subjects) -> Predictions:
-    return {
-        name: outputs[name].predict(subjects.features, len(subjects), rows.curve, rows.time)
-        for name, rows in subjects.observations.items()
-    }
+def predict_subjects(outputs: Mapping[str, OutputModel], subjects: Subjects) -> dict[str, Floats]:
+    """By output, in the order of the subjects' observations."""
+    return {name: HeldOut.whole(outputs, subjects).predictions(name) for name in subjects.observations}
+
+
+def _varied(spec: tree.Spec, fit: tuple[list[Part], Subjects]) -> dict[str, OutputModel]:
+    outputs, subjects = join_outputs(fit[0]), fit[1]
+    return {o.name: vary_output(outputs[o.name], o, subjects, spec.fit.seed) for o in spec.outputs}

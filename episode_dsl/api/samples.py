@@ -1,0 +1,148 @@
+"""Subjects' own samples, read for `predict --observed`."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+
+from episode_dsl.data.cohort import read_cohort
+from episode_dsl.data.domain import domain_problems
+from episode_dsl.data.features import raise_all
+from episode_dsl.data.reading import read_table
+from episode_dsl.data.subjects import Subjects
+from episode_dsl.data.table import Table, folded
+from episode_dsl.data.walking import columns_in, columns_of, reducers_in
+from episode_dsl.data.wide import TIME, columns_by_time, lengthen
+from episode_dsl.data.wording import counted, listed, quoted
+from episode_dsl.language import tree
+from episode_dsl.language.diagnostics import Diagnostic, EpisodeError, error
+from episode_dsl.language.tree import Column, Data, FileOptions
+
+SUBJECT = "subject"
+
+
+@dataclass(frozen=True)
+class Samples:
+    subjects: Subjects
+    """With those outputs and features that the file has."""
+    subject: tuple[Column, ...]
+    file: str
+    warnings: tuple[Diagnostic, ...]
+
+
+def read_samples(spec: tree.Spec, data: Path | pd.DataFrame) -> Samples:
+    """`spec` is a model's. Each column is read as in training if the file allows, and otherwise by its spec name."""
+    layout = spec.data or Data("", (Column(SUBJECT),), Column(TIME))
+    table = _read(spec, layout, data)
+    subject = next((columns for columns in subject_choices(spec) if _has(table, columns)), ())
+    outputs = tuple(
+        found for output in spec.outputs for found in _output(table, output, len(spec.outputs) == 1)
+    )
+    is_simple = {output.source for output in outputs}.isdisjoint(output.source for output in spec.outputs)
+    time = (
+        Column(TIME) if _by_name(table, TIME, layout.time) or (is_simple and table.has(TIME)) else layout.time
+    )
+    sources = [[output.source, output.where] for output in spec.outputs]
+    for found, plain, trained in (
+        (subject, [SUBJECT], layout.subject),
+        (_has(table, time), [TIME], layout.time),
+        (outputs, [output.name for output in spec.outputs], sources),
+    ):
+        if not found:
+            others = listed(quoted(column.name) for column in columns_in(trained))
+            raise error(
+                f"{table.name} has no column {' or '.join(map(quoted, plain))}",
+                help=f"add it, or the training data's {others}",
+            )
+    layout = replace(
+        layout,
+        subject=subject,
+        time=time,
+        keep=_usable(table, layout.keep),
+        dose=layout.dose if _has(table, layout.dose) else None,
+    )
+    features = tuple(found for feature in spec.features for found in _feature(table, feature, spec))
+    own = replace(spec, data=layout, outputs=outputs, features=features, assumptions=(), claims=())
+    cohort = read_cohort(own, layout, table)
+    present = cohort.ledger.subjects
+    for problem in domain_problems(own, cohort.values, "the model answers only inside its domain"):
+        raise_all(problem.among(present, cohort.curves.name, "subject"))
+    notes = [
+        Diagnostic(f"{counted(left.subjects, 'subject')} of {table.name} left out: {left.reason}")
+        for left in cohort.ledger.exclusions
+        if left.subjects
+    ]
+    if reducers_in(time):
+        advice = f"it must hold the rows that set the origin of time, or else a column `{TIME}` alone"
+        notes.append(
+            Diagnostic(f"time is computed as in training, from the rows of {table.name}", help=advice)
+        )
+    warnings = (*table.sheet.warnings, *cohort.evaluator.warnings, *notes)
+    return Samples(cohort.subjects(own, present), subject, table.name, warnings)
+
+
+def subject_choices(spec: tree.Spec) -> list[tuple[Column, ...]]:
+    trained = spec.data.subject if spec.data else ()
+    return [columns for columns in (trained, (Column(SUBJECT),), trained[:1]) if columns]
+
+
+def _read(spec: tree.Spec, layout: Data, data: Path | pd.DataFrame) -> Table:
+    outputs = [output.name for output in spec.outputs]
+    names = [column.name for column in columns_of(spec)] + [SUBJECT, TIME, *outputs]
+    # The file options describe the training file. A plain CSV file needs none.
+    plain = FileOptions(missing=layout.options.missing)
+    if layout.options != plain and isinstance(data, Path) and data.suffix.lower() == ".csv":
+        with suppress(EpisodeError):
+            table, _ = read_table(data, plain, names)
+            is_plain = table.line[0] == 2 and table.sheet.separator == "," and TIME in table.headers
+            if (
+                is_plain
+                and any(map(table.has, outputs))
+                and (layout.options.decimal != "," or table.decimal != ",")
+            ):
+                return table
+    table, _ = read_table(data, layout.options, names)
+    if not table.has(TIME) and all(columns_by_time(table, wide) for wide in layout.wide):
+        return lengthen(table, layout.wide, [column.name for column in columns_in(layout.time)])
+    return table
+
+
+def _has(table: Table, part: object) -> bool:
+    return all(table.has(column.name) for column in columns_in(part))
+
+
+def _by_name(table: Table, name: str, source: object) -> bool:
+    """Letter case settles it, where `conc` could be the output or the `CONC` that it is computed from."""
+    exact = all(column.name in (*table.headers, *table.added) for column in columns_in(source))
+    return table.has(name) and (not _has(table, source) or (name in table.headers and not exact))
+
+
+def _usable(table: Table, keep: tree.Condition | None) -> tree.Condition | None:
+    """A file with EVID but no MDV still loses its dose rows."""
+    parts = tuple(part for part in (keep.operands if isinstance(keep, tree.And) else [keep]) if part)
+    usable = tuple(part for part in parts if _has(table, part))
+    return tree.And(usable) if len(usable) > 1 else next(iter(usable), None)
+
+
+def _output(table: Table, output: tree.Output, alone: bool) -> Iterator[tree.Output]:
+    censored = output.censored
+    if censored and not _has(table, censored.where):
+        censored = replace(censored, where=None)
+    output = replace(output, censored=censored if _has(table, censored) else None)
+    if _by_name(table, output.name, [output.source, output.where]):
+        yield replace(output, source=Column(output.name), where=_usable(table, output.where))
+    elif _has(table, output.source) and (alone or _has(table, output.where)):
+        yield replace(output, where=_usable(table, output.where))
+
+
+def _feature(table: Table, feature: tree.Feature, spec: tree.Spec) -> Iterator[tree.Feature]:
+    """A feature that the file lacks comes from the rows to predict. So does one read from the measurements."""
+    measured = {folded(column.name) for output in spec.outputs for column in columns_in(output.source)}
+    computable = measured.isdisjoint(folded(column.name) for column in columns_in(feature.source))
+    if _by_name(table, feature.name, feature.source) or (not computable and table.has(feature.name)):
+        by_label = feature.levels and tuple(replace(level, code=level.label) for level in feature.levels)
+        yield replace(feature, source=Column(feature.name), levels=by_label)
+    elif computable and _has(table, feature.source):
+        yield feature

@@ -1,0 +1,89 @@
+"""Prediction intervals, from one fixed set of simulated subjects that serves every row."""
+
+from dataclasses import dataclass
+from functools import cache
+from statistics import NormalDist
+
+import numpy as np
+
+from episode_dsl.model.gam import Floats
+from episode_dsl.model.individual import Posterior
+from episode_dsl.model.spread import Calibration, Variation
+from episode_dsl.model.variation import Group
+
+DRAWS = 512
+ROWS_AT_ONCE = 2000
+SCORES = np.array([NormalDist().inv_cdf((rank + 0.5) / DRAWS) for rank in range(DRAWS)])
+"""The normal score of each rank among the draws."""
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Each row's simulated observations, in rising order. Beyond the last, the tail goes on as a normal one."""
+
+    draws: Floats
+
+    @classmethod
+    def of(cls, group: Group, variation: Variation, posterior: Posterior | None = None) -> "Forecast":
+        points = _even_normals(len(variation.mean) + 1)
+        if posterior is None:
+            shared = variation.effects(points[:, None, 1:])
+            effects = np.broadcast_to(shared, (DRAWS, len(group.members), len(variation.mean)))
+        else:
+            effects = variation.effects(
+                posterior.mode + np.einsum("mij,kj->kmi", posterior.root, points[:, 1:])
+            )
+        own = group.values(effects).T
+        with np.errstate(all="ignore"):
+            return cls(np.sort(own + variation.deviation(own) * points[:, 0]))
+
+    def at(self, score: float) -> Floats:
+        """The quantile with that normal score."""
+        if abs(score) >= SCORES[-1]:
+            edge = self.draws[:, -1 if score > 0 else 0]
+            return self._median + (edge - self._median) * abs(score) / SCORES[-1]  # type: ignore[no-any-return]
+        rank, share = divmod(float(np.interp(score, SCORES, np.arange(DRAWS))), 1)
+        below, above = self.draws[:, int(rank)], self.draws[:, min(int(rank) + 1, DRAWS - 1)]
+        quantile: Floats = below + share * (above - below)
+        return quantile
+
+    def score(self, value: Floats) -> Floats:
+        """The inverse of `at`, for a value in each row."""
+        rank = (self.draws < value[:, None]).sum(1)
+        inner, rows = rank.clip(1, DRAWS - 1), np.arange(len(value))
+        below, above = self.draws[rows, inner - 1], self.draws[rows, inner]
+        edge = np.where(rank > 0, self.draws[:, -1], self.draws[:, 0])
+        with np.errstate(all="ignore"):
+            within = np.interp(inner - 1 + (value - below) / (above - below), np.arange(DRAWS), SCORES)
+            beyond = SCORES[-1] * (value - self._median) / np.abs(edge - self._median)
+        return np.where(rank == inner, within, beyond)
+
+    def interval(self, reach: float, predicted: Floats) -> tuple[Floats, Floats]:
+        """Between the scores ±`reach`, and never to one side of the prediction."""
+        with np.errstate(all="ignore"):
+            return np.minimum(self.at(-reach), predicted), np.maximum(self.at(reach), predicted)
+
+    def reach_to(self, value: Floats, predicted: Floats) -> Floats:
+        """The least `reach` at which the interval holds the value."""
+        score = self.score(value)
+        return np.where(np.sign(score) * np.sign(value - predicted) <= 0, 0, np.abs(score))
+
+    @property
+    def _median(self) -> Floats:
+        return self.draws[:, DRAWS // 2 - 1 : DRAWS // 2 + 1].mean(1)  # type: ignore[no-any-return]
+
+
+def reach_of(level: float, calibration: Calibration | None = None) -> float:
+    nominal = -NormalDist().inv_cdf((1 - level) / 2)
+    return calibration(nominal) if calibration else nominal
+
+
+@cache
+def _even_normals(dimensions: int) -> Floats:
+    """A Kronecker sequence, mirrored and decorrelated: more even than random draws, and the same everywhere."""
+    primes = [n for n in range(2, 12 * dimensions) if all(n % d for d in range(2, n))][:dimensions]
+    ranks = (np.arange(1, DRAWS // 2 + 1)[:, None] * np.sqrt(primes) % 1).argsort(0).argsort(0)
+    half = SCORES[2 * ranks]
+    points = np.vstack([half, -half])
+    root = np.linalg.cholesky(points.T @ points / DRAWS)
+    return np.linalg.solve(root, points.T).T.astype(float)
