@@ -3,12 +3,16 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
 from episode_dsl.cli.streams import note, progress_bar, show
+
+if TYPE_CHECKING:
+    from episode_dsl.api.results import Result
+    from episode_dsl.language.tree import Spec
 
 
 class Format(StrEnum):
@@ -22,11 +26,17 @@ class Device(StrEnum):
 
 
 def check(
-    spec: Annotated[Path, Argument(metavar="SPEC", help="A spec, as text or YAML.")],
+    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs, as text or YAML.")],
     data: Annotated[Path | None, Option(metavar="FILE", help="Use this data, not the spec's.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Verify this model; do not train.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write here, not to episode-out/NAME.")] = None,
     format: Annotated[Format, Option(help="What to print.")] = Format.TEXT,
+    report: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Also write .html, .pdf, .docx, .xml, .sarif or .md.")
+    ] = None,
+    bootstrap: Annotated[
+        int, Option(metavar="N", help="Try each `verify` on N refits to resampled subjects.")
+    ] = 0,
     budget: Annotated[
         int | None, Option(metavar="N", help="Boxes that the search may spend on a claim.")
     ] = None,
@@ -38,37 +48,92 @@ def check(
     device: Annotated[Device, Option(help="Where torch trains.")] = Device.CPU,
 ) -> None:
     """Train a model, prove each claim and print the certificate."""
-    from episode_dsl.api.specs import as_spec
-
-    parsed = as_spec(spec)
-    from episode_dsl.api import checking
-    from episode_dsl.certificate.document import certificate_text
-    from episode_dsl.model.storage import check_writable
-    from episode_dsl.report.terminal import render_certificate
-
+    parsed = _load_all(specs)
     # What can fail after training should fail before it.
-    folder = out or Path("episode-out", parsed.name)
-    check_writable(folder)
-    if sign:
+    folders = _folders(parsed, out)
+    _check_destinations(folders, report or [], sign)
+    from episode_dsl.api import checking
+
+    with progress_bar() as progress:
+        results = [
+            checking.check(
+                spec,
+                data,
+                model=model,
+                bootstrap=bootstrap,
+                budget=budget,
+                jobs=jobs,
+                scheduler=scheduler,
+                device=device.value,
+                progress=progress,
+            )
+            for spec in parsed
+        ]
+    for result, folder in zip(results, folders, strict=True):
+        result.save(folder, sign=sign)
+    _print(results, folders, format)
+    for path in report or ():
+        from episode_dsl.api.reporting import write_report
+
+        write_report(results, path)
+    statuses = {result.exit_status for result in results}
+    raise typer.Exit(1 if 1 in statuses else max(statuses))
+
+
+def _load_all(paths: list[Path]) -> list["Spec"]:
+    from episode_dsl.language.diagnostics import Diagnostic, EpisodeError
+    from episode_dsl.language.loading import load_spec
+
+    specs, problems = [], list[Diagnostic]()
+    for path in paths:
+        try:
+            specs.append(load_spec(path))
+        except EpisodeError as failure:
+            problems += failure.diagnostics
+    if problems:
+        raise EpisodeError(*problems)
+    return specs
+
+
+def _folders(specs: list["Spec"], out: Path | None) -> list[Path]:
+    from episode_dsl.language.diagnostics import error
+
+    if out and len(specs) == 1:
+        return [out]
+    first_with: dict[str, Spec] = {}
+    for spec in specs:
+        if (first := first_with.setdefault(spec.name.casefold(), spec)) is not spec:
+            raise error(
+                f"`{first.source.file}` and `{spec.source.file}` would both write to the folder `{spec.name}`",
+                help="give each its own name with a `model` line",
+            )
+    return [(out or Path("episode-out")) / spec.name for spec in specs]
+
+
+def _check_destinations(folders: list[Path], reports: list[Path], key: Path | None) -> None:
+    from episode_dsl.model.storage import check_writable
+
+    for folder in (*folders, *(path.parent for path in reports)):
+        check_writable(folder)
+    for path in reports:
+        from episode_dsl.api.reporting import check_report_path
+
+        check_report_path(path, len(folders))
+    if key:
         from episode_dsl.certificate.signing import load_private_key
 
-        load_private_key(sign)
-    with progress_bar() as progress:
-        result = checking.check(
-            parsed,
-            data,
-            model=model,
-            budget=budget,
-            jobs=jobs,
-            scheduler=scheduler,
-            device=device.value,
-            progress=progress,
-        )
-    result.save(folder, sign=sign)
+        load_private_key(key)
+
+
+def _print(results: list["Result"], folders: list[Path], format: Format) -> None:
+    from episode_dsl.certificate.document import certificate_text
+    from episode_dsl.report.terminal import render_certificate
+
     if format is Format.JSON:
-        sys.stdout.write(certificate_text(result._certificate))
-    else:
+        texts = [certificate_text(result._certificate) for result in results]
+        sys.stdout.write(f"[{','.join(texts)}]\n" if texts[1:] else texts[0])
+        return
+    for result, folder in zip(results, folders, strict=True):
         show(render_certificate(result._certificate))
         sys.stdout.flush()
         note(f"The model and the certificate are in {folder}")
-    raise typer.Exit(result.exit_status)

@@ -12,7 +12,7 @@ from episode_dsl.curves.tails import Settling
 from episode_dsl.language.tree import PointProperty, Quantity
 from episode_dsl.quantities.existence import exists
 
-BISECTIONS = 72
+BISECTIONS = 32
 LOG_LONGEST = 700.0
 
 
@@ -89,7 +89,10 @@ def _crossing(curve: Curve, run: Run, level: Array) -> Array:
         middle = (low + high) / 2
         short = run.direction * (curve.value(opens + np.exp(middle)) - level) < 0
         low, high = np.where(short, middle, low), np.where(short, high, middle)
-    found = np.where(run.direction * (level - goal) >= 0, closes, opens + np.exp(high))
+    early, late = opens + np.exp(low), opens + np.exp(high)
+    # One Newton step doubles the digits that bisection found.
+    polished = np.fmin(np.fmax(late - (curve.value(late) - level) / curve.slope(late), early), late)
+    found = np.where(run.direction * (level - goal) >= 0, closes, polished)
     return np.where(run.direction * (origin - level) >= 0, opens, found)
 
 

@@ -23,6 +23,7 @@ class Penalty:
     margin: float
 
 
+@np.errstate(all="ignore")  # A trial step may overflow, and is then refused.
 def minimise(joint: Joint, penalties: Sequence[Penalty], coefficients: Floats) -> Floats:
     penalties = [penalty for penalty in penalties if len(penalty.probes)]
     if not penalties:

@@ -1,0 +1,123 @@
+"""Held-out error on the paper's studies and on real ones: python -m benchmarks.accuracy DATA_FOLDER"""
+
+import argparse
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.baselines import gradient_boosting, sindy
+from benchmarks.generators import PAPER_SCALE
+from benchmarks.studies import mean_rmse, print_header, print_row, spec_text, split, study_spec, study_table
+from episode_dsl import parse_spec
+from episode_dsl.compiler.compiling import compile_spec
+from episode_dsl.data.study import load_study
+from episode_dsl.training.assembly import join_outputs
+from episode_dsl.training.folds import assign_folds
+from episode_dsl.training.parallel import open_workers
+from episode_dsl.training.pipeline import Resources, predict_subjects, prepare, run_jobs
+from episode_dsl.verify.verifier import DEFAULT_BUDGET
+
+PAPER = {
+    ("sir", 0.01): 0.012,
+    ("pk", 0.01): 0.088,
+    ("tumor", 0.01): 0.098,
+    ("hiv", 0.01): 0.088,
+    ("sir", 0.1): 0.100,
+    ("pk", 0.1): 0.132,
+    ("tumor", 0.1): 0.165,
+    ("hiv", 0.1): 0.142,
+    ("bike", None): 0.192,
+}
+"""EPISODE's better variant in Table 2 of Kacprzyk, Piskorz and van der Schaar (2025)."""
+
+REAL = {
+    "theophylline": ("specs/theophylline.episode", None),
+    "mavoglurant": ("examples/mavoglurant.episode", "pk/mavoglurant.csv"),
+    "warfarin": ("examples/warfarin.episode", "pk/warfarin.csv"),
+    "lesions": ("examples/lesions.episode", "tumor/flat_patient_data.csv"),
+    "mice": ("examples/mouse_tumour.episode", "tumor/LM2-4LUC.txt"),
+}
+
+
+def episode_predictions(spec, subjects, splits, workers):
+    job = prepare(compile_spec(spec), subjects, Resources(workers, "cpu", None, DEFAULT_BUDGET))
+    fits = run_jobs([job.take(train) for train, _ in splits], workers, "Fitting")
+    return [
+        predict_subjects(join_outputs(fit), subjects.take(test))
+        for fit, (_, test) in zip(fits, splits, strict=True)
+    ]
+
+
+def _baseline(method, subjects, parts):
+    return method(*map(subjects.take, parts))
+
+
+def baseline_predictions(method, subjects, splits, workers):
+    return workers.map(partial(_baseline, method, subjects), splits, "Baseline")
+
+
+def held_out_error(subjects, splits, predictions):
+    errors = [
+        mean_rmse(subjects.take(test), found) for (_, test), found in zip(splits, predictions, strict=True)
+    ]
+    return np.average(errors, weights=[len(test) for _, test in splits])
+
+
+def paper_table(options, workers):
+    print_header("Data", "σ", "Paper", "Ours", "Ours, `shape any`", "Gradient boosting", "PySINDy")
+    for (name, noise), published in PAPER.items():
+        if options.only and name not in options.only:
+            continue
+        table = study_table(name, noise, options.seed, options.data)
+        studies = [load_study(study_spec(name, library), table) for library in ("paper", "any")]
+        subjects = studies[0].training
+        splits = [split(len(subjects), options.seed + index) for index in range(options.splits)]
+        found = [episode_predictions(study.spec, subjects, splits, workers) for study in studies]
+        found += [
+            baseline_predictions(method, subjects, splits, workers) for method in (gradient_boosting, sindy)
+        ]
+        errors = (held_out_error(subjects, splits, each) / PAPER_SCALE[name] for each in found)
+        print_row(name, noise or "real", f"{published:.3f}", *(f"{error:.4f}" for error in errors))
+
+
+def without_features(spec):
+    outputs = (replace(o, start=None) if o.start and o.start.feature else o for o in spec.outputs)
+    kept = tuple(claim for claim in spec.claims if "asymptote" in claim.text)
+    return replace(spec, features=(), assumptions=(), outputs=tuple(outputs), claims=kept)
+
+
+def real_table(options, workers):
+    print_header("Study", "Output", "Ours", "Ours without features", "Gradient boosting")
+    for name, (path, file) in REAL.items():
+        if options.only and name not in options.only:
+            continue
+        spec = parse_spec(spec_text(path), folder=(Path(__file__).parent.parent / path).parent)
+        study = load_study(spec, file and options.data / file)
+        subjects, fold = study.training, assign_folds(study.training, 5, options.seed)
+        splits = [(np.flatnonzero(fold != k), np.flatnonzero(fold == k)) for k in range(5)]
+        found = [
+            episode_predictions(study.spec, subjects, splits, workers),
+            episode_predictions(
+                without_features(study.spec), replace(subjects, features={}), splits, workers
+            ),
+            baseline_predictions(gradient_boosting, subjects, splits, workers),
+        ]
+        for output in subjects.observations:
+            errors = (held_out_error(subjects, splits, [{output: p[output]} for p in each]) for each in found)
+            print_row(name, output, *(f"{error:.4g}" for error in errors))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder that holds bike/, pk/ and tumor/")
+    parser.add_argument("--only", nargs="+", choices=[*PAPER_SCALE, *REAL])
+    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--jobs", type=int)
+    arguments = parser.parse_args()
+    with open_workers(arguments.jobs, None) as pool:
+        paper_table(arguments, pool)
+        print()
+        real_table(arguments, pool)
