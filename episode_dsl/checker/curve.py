@@ -196,7 +196,10 @@ class Curve:
         )
 
     def area_until(self, point: int) -> Term:
-        return total(self._area(index, as_term(1), self._motif(index).whole_area) for index in range(point))
+        return total(
+            self._area(index, as_term(1), self._motif(index).whole_area(to_come=self.motifs[index][0] == "-"))
+            for index in range(point)
+        )
 
     def _on_motif(self, what: str, index: int, time: Term) -> Term:
         if index == self.bounded:
@@ -211,7 +214,9 @@ class Curve:
             slope = piecewise(motif.gaps(u), lambda piece: motif.slope(piece, u), self.view)
             return run.direction * self._steepness(run) * within(slope, inf)
         if what == "area":
-            area = piecewise(motif.gaps(u), lambda piece: motif.area(piece, u), self.view)
+            area = piecewise(
+                motif.gaps(u), lambda piece: motif.area(piece, u, to_come=run.direction < 0), self.view
+            )
             return self.area_until(index) + self._area(index, u, area)
         assert run.height
         rises, done = self._rises(run), index - run.first
@@ -226,11 +231,14 @@ class Curve:
         lower = run.origin if run.direction > 0 else run.arrival
         return lower + run.height * piecewise(motif.gaps(u), share_above_lower_end, self.view)
 
-    def _area(self, index: int, u: Term, under_rise: Term) -> Term:
+    def _area(self, index: int, u: Term, over_lower_end: Term) -> Term:
+        """Up to u on a motif. Heights are measured from the run's lower end, so that nothing cancels."""
         run, width = self._run_of(index), self.skeleton.widths[index]
         assert run.height
-        rise = run.direction * run.height * width * under_rise / total(self._rises(run))
-        return self._stretch(run) * width * (self.point_value(index) * u + rise)
+        rises, done = self._rises(run), index - run.first
+        lower, beneath = (run.origin, rises[:done]) if run.direction > 0 else (run.arrival, rises[done + 1 :])
+        share = within((total(beneath) * u + width * over_lower_end) / total(rises))
+        return self._stretch(run) * width * (lower * u + run.height * share)
 
 
 def _secant(mu: Term, nu: Term, before: Term, after: Term) -> Term:

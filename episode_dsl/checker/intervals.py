@@ -24,7 +24,7 @@ def rational(value: int | float | Fraction | Decimal) -> fmpq:
 
 def decimal(value: float) -> fmpq:
     """The shortest decimal that reads back as this float."""
-    return rational(Decimal(repr(value)))
+    return rational(Decimal(str(value)))
 
 
 def around(value: fmpq) -> Interval:

@@ -54,19 +54,19 @@ class Motif:
     def slope(self, piece: int, u: Term) -> Term:
         return self.from_start(1, piece, u) if piece < 2 else self.to_end(1, 1 - u)
 
-    def area(self, piece: int, u: Term) -> Term:
-        return self.from_start(3, piece, u) if piece < 2 else self.whole_area - self._last_area(1 - u)
+    def area(self, piece: int, u: Term, *, to_come: bool) -> Term:
+        """The integral up to u of the rise so far, or of the rise still to come."""
+        if piece < 2:
+            return self.rise * u - self.from_start(3, piece, u) if to_come else self.from_start(3, piece, u)
+        rest = self.to_end(3, 1 - u)
+        return self.whole_area(to_come=to_come) - (rest if to_come else self.rise * (1 - u) - rest)
 
-    @cached_property
-    def whole_area(self) -> Term:
-        mu, nu, (g0, g1, g2, g3) = self.mu, self.nu, self._heights
-        # Half the second moment of the density about the end, piece by piece.
-        first = _moment(mu**2, 1 - mu**2, g0, g1)
-        bending = first + _moment(2 * mu * nu, nu**2, g1, g2) + _moment(nu**2, 0, g2, g3)
-        return self.before / 2 + (self.after - self.before) * bending
-
-    def _last_area(self, left: Term) -> Term:
-        return self.rise * left - self.to_end(3, left)
+    def whole_area(self, *, to_come: bool) -> Term:
+        mu, nu = self.mu, self.nu
+        variance = mu * nu * (2 + 2 * mu * nu + self.near * mu * (1 + nu) + self.far * nu * (1 + mu)) / 12
+        if to_come:
+            return (self.after + (self.before - self.after) * (mu**2 + variance)) / 2
+        return (self.before + (self.after - self.before) * (nu**2 + variance)) / 2
 
 
 def _inner(mu: Term, nu: Term, near: Term, far: Term) -> Term:
@@ -77,9 +77,3 @@ def _inner(mu: Term, nu: Term, near: Term, far: Term) -> Term:
 def _integral(order: int, distance: Term, share: Operand, first: Term, last: Term) -> Term:
     """The `order`-fold integral of a line from `first` to `last`, over a distance that is `share` of its piece."""
     return distance**order * (first * (order + 1 - share) + last * share) / factorial(order + 1)
-
-
-def _moment(width: Term, beyond: Operand, first: Term, last: Term) -> Term:
-    """A piece's part in the threefold integral, at a distance `beyond` past the piece's end."""
-    once, twice, thrice = (_integral(order, width, 1, first, last) for order in (1, 2, 3))
-    return thrice + twice * beyond + once * beyond * beyond / 2
