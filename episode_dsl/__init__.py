@@ -7,6 +7,7 @@ from episode_dsl.version import __version__
 
 if TYPE_CHECKING:
     from episode_dsl.api.checking import check
+    from episode_dsl.api.editing import edit
     from episode_dsl.api.linting import lint
     from episode_dsl.api.models import Model, load_model, predict
     from episode_dsl.api.rechecking import recheck
@@ -22,6 +23,7 @@ __all__ = [
     "Result",
     "__version__",
     "check",
+    "edit",
     "formula",
     "lint",
     "load_model",
@@ -38,6 +40,7 @@ _HOMES = {
     "Model": "api.models",
     "Result": "api.results",
     "check": "api.checking",
+    "edit": "api.editing",
     "formula": "api.showing",
     "lint": "api.linting",
     "load_model": "api.models",

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from io import StringIO
 
+from rich.cells import cell_len
 from rich.console import Console, Group, RenderableType
 from rich.padding import Padding
 from rich.table import Table
@@ -83,10 +84,11 @@ def _branch(words: OutputWords, outline: Outline, node: Tree, cell: Cell, who: s
 
 def _properties(words: OutputWords, properties: list[Property]) -> Table:
     table = grid("")
+    widest = min(max((cell_len(effect_name(e)) for p in properties for e in p.effects), default=0), 28) + 2
     for name, summary, found in words.properties(properties):
         effects = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
-        effects.add_column(min_width=max(map(len, words.model.features), default=0), overflow="fold")
-        effects.add_column(width=SPARK)
+        effects.add_column(width=widest, overflow="fold")
+        effects.add_column(width=SPARK + 2)
         effects.add_column(overflow="fold")
         for effect in found:
             effects.add_row(

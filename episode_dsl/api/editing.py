@@ -1,0 +1,146 @@
+"""Editing a fitted model."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from math import nan
+
+import pandas as pd
+
+from episode_dsl.api.models import Model, Table, as_model, as_table
+from episode_dsl.api.showing import chosen_outputs
+from episode_dsl.api.specs import StrPath
+from episode_dsl.certificate.metrics import Metric
+from episode_dsl.data.study import load_study
+from episode_dsl.data.subjects import Subjects
+from episode_dsl.editing import effects
+from episode_dsl.editing.amounts import read_amount
+from episode_dsl.editing.draft import Draft
+from episode_dsl.editing.finishing import finished
+from episode_dsl.editing.settings import set_property
+from episode_dsl.editing.splits import move_split
+from episode_dsl.language.diagnostics import error
+from episode_dsl.model import fitted
+from episode_dsl.model.declarations import spec_of
+from episode_dsl.report.model_edits import EditError, render_edit
+from episode_dsl.report.model_terminal import as_text
+from episode_dsl.report.phrases import counted
+from episode_dsl.training.overlap import has_seen
+
+Edits = str | Sequence[str]
+
+_VOID = (
+    "the old certificate is void for this model, whose hash differs, and an edit can break a `require`: "
+    "certify it with `episode check SPEC --model NEW`"
+)
+
+
+class Edited:
+    """The new `model`, and `notes` on what else the edits did. Printing it says what changed."""
+
+    def __init__(
+        self, old: fitted.Model, new: fitted.Model, notes: list[str], errors: list[EditError]
+    ) -> None:
+        self.model, self.notes = Model(new), tuple(dict.fromkeys(notes))
+        self._errors = errors
+        self._report = render_edit(old, new, self.notes, errors)
+
+    def __repr__(self) -> str:
+        return as_text(self._report)
+
+    @property
+    def errors(self) -> pd.DataFrame:
+        """After a refit, a row per `output`: the RMSE on that data `before`, once `edited`, and once `refitted`."""
+        return pd.DataFrame(map(asdict, self._errors), columns=["output", "before", "edited", "refitted"])
+
+
+def edit(
+    model: Model | StrPath,
+    *,
+    split: Edits = (),
+    set: Edits = (),
+    drop: Edits = (),
+    monotone: Edits = (),
+    prune: str | None = None,
+    output: str | None = None,
+    region: int | None = None,
+    data: Table | None = None,
+) -> Edited:
+    """Applies the edits in the order of these arguments, each worded as for `episode edit`. `model` is untouched.
+
+    `output` and `region` (from 1) limit where they apply. With `data`, the regions that changed are refitted.
+    """
+    old = as_model(model)._fitted
+    draft = Draft(old, chosen_outputs(old, output), None if region is None else region - 1)
+    if not any(draft.places()):
+        raise error(f"there is no region {region}", help="`episode show` numbers the regions")
+    if not (split or set or drop or monotone or prune is not None or data is not None):
+        raise error(
+            "no edit was given", help="use --set, --drop, --monotone, --prune or --split; or --data alone"
+        )
+    steps = (
+        (move_split, split),
+        (set_property, set),
+        (effects.drop, drop),
+        (effects.make_monotone, monotone),
+    )
+    for apply, texts in steps:
+        for text in [texts] if isinstance(texts, str) else texts:
+            apply(draft, text)
+    if prune is not None:
+        share, is_relative = read_amount(prune, "--prune")
+        if not is_relative:
+            raise error(f"--prune takes a percentage, not `{prune}`", help="such as `--prune 5%`")
+        effects.prune(draft, float(share))
+    draft.model = finished(draft)
+    errors = [] if data is None else _refit(old, draft, data)
+    if data is None and draft.touched:
+        draft.notes.append(
+            "the edited regions have no confidence bands or prediction intervals now; --data estimates them again"
+        )
+    if draft.model == old:
+        raise error("the edit changes nothing: " + "; ".join(draft.notes))
+    return Edited(old, draft.model, [*draft.notes, _VOID], errors)
+
+
+def _refit(old: fitted.Model, draft: Draft, data: Table) -> list[EditError]:
+    edited, spec = draft.model, spec_of(draft.model)
+    if spec.data is None:
+        raise error("the model does not say how its data is laid out, so it cannot be refitted")
+    study = load_study(spec, as_table(data), for_training=False)
+    subjects = study.training
+    from episode_dsl.training.refitting import refit
+
+    places = [place for place in Draft(edited, list(edited.outputs)).places() if place in draft.touched]
+    places = places or list(draft.places())
+    refit(draft, places, spec, subjects)
+    size = counted(len(subjects), "curve")
+    for place in places:
+        draft.record(f"{draft.name(place)}: refitted on data with {size} and the SHA-256 {study.sha256}")
+    draft.model = finished(draft)
+    draft.notes += [warning.message for warning in study.warnings]
+    draft.notes += [f"left out {counted(left.rows, 'row')}: {left.reason}" for left in study.exclusions]
+    draft.notes.append(
+        "the refit used every subject in the data, and prediction intervals are no longer calibrated"
+    )
+    return [
+        EditError(
+            name,
+            _rmse(old, name, subjects),
+            _rmse(edited, name, subjects),
+            _rmse(draft.model, name, subjects),
+            has_seen(old.outputs[name], subjects, name) if old.outputs[name].traces else None,
+        )
+        for name in dict.fromkeys(place.output for place in places)
+    ]
+
+
+def _rmse(model: fitted.Model, output: str, subjects: Subjects) -> float:
+    rows = subjects.observations[output]
+    rows = rows.select(~(rows.censored | rows.consumed))
+    misses = (
+        model.outputs[output].predict(subjects.features, len(subjects), rows.curve, rows.time) - rows.value
+    )
+    found = Metric.of("rmse", rows.curve, misses, len(subjects)).estimate()
+    return nan if found is None else found

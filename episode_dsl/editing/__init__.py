@@ -1,0 +1,1 @@
+"""Changing a fitted model by hand."""

@@ -1,0 +1,110 @@
+"""What differs between two models' shapes and properties. These are floats from a sample, not proofs."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from math import inf, nextafter
+
+import numpy as np
+
+from episode_dsl.curves.compositions import Composition
+from episode_dsl.editing.draft import bare
+from episode_dsl.editing.joining import NEW, OLD, Joined
+from episode_dsl.editing.properties import Named, name_of
+from episode_dsl.editing.terms import DRAWS, draw_subjects
+from episode_dsl.language import tree
+from episode_dsl.model.cells import Cell, leaves
+from episode_dsl.model.gam import Features
+from episode_dsl.model.regions import Region
+from episode_dsl.quantities.existence import exists
+from episode_dsl.quantities.formulas import measure
+from episode_dsl.quantities.sample import Sample, in_domain
+
+ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class PropertyChange:
+    name: str
+    old: float | None
+    new: float | None
+    """Medians over the sampled subjects; None where the curve lacks the property."""
+    largest: float | None
+    """The largest change, in size, for any one of them."""
+    gained: tuple[str, ...]
+    lost: tuple[str, ...]
+    """Features of the parameter with this name."""
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The subjects of one old leaf and one new leaf."""
+
+    cell: Cell
+    old: Region
+    new: Region
+
+    @property
+    def is_identical(self) -> bool:
+        old, new = (bare(region).model_copy(update={"curves_seen": 0}) for region in (self.old, self.new))
+        return old == new
+
+    def who(self, whole: Cell) -> str:
+        parts = [
+            f"{n} is {' or '.join(own)}" for n, own in self.cell.levels.items() if own != whole.levels[n]
+        ]
+        for name, (low, high) in self.cell.ranges.items():
+            parts += [f"{name} {_limit(low, '>', -inf)}"] * (low > whole.ranges[name][0])
+            parts += [f"{name} {_limit(high, '<', inf)}"] * (high < whole.ranges[name][1])
+        return " and ".join(parts)
+
+
+def _limit(end: float, relation: str, outwards: float) -> str:
+    beyond = nextafter(end, outwards)
+    return f"{relation} {beyond:.15g}" if len(repr(beyond)) < len(repr(end)) else f"{relation}= {end:.15g}"
+
+
+def overlaps(joined: Joined) -> Iterator[Overlap]:
+    old, new = (joined.model.outputs[name] for name in (OLD, NEW))
+    for first, outer in leaves(old.tree, Cell.whole(joined.model)):
+        for second, cell in leaves(new.tree, outer):
+            yield Overlap(cell, old.regions[first], new.regions[second])
+
+
+def sample_of(joined: Joined, cell: Cell) -> tuple[Features, int]:
+    """Subjects of the cell who meet the assumptions, and how many they are."""
+    drawn = draw_subjects(joined.model, cell)
+    inside = in_domain(Sample(joined.spec, lambda *_: (), drawn, DRAWS))
+    return {name: values[inside] for name, values in drawn.items()}, int(inside.sum())
+
+
+def property_changes(joined: Joined, overlap: Overlap) -> Iterator[PropertyChange]:
+    subjects, count = sample_of(joined, overlap.cell)
+    if not count:
+        return
+    curves = [region.curves(subjects, count) for region in (overlap.old, overlap.new)]
+    for named in dict.fromkeys(named for curve in curves for named in _properties(curve.composition)):
+        name = name_of(named)
+        old, new = (measure(named, c, []) if exists(named, c.composition) else None for c in curves)
+        before, after = (_features(region, name) for region in (overlap.old, overlap.new))
+        gained, lost = tuple(sorted(after - before)), tuple(sorted(before - after))
+        largest = None if old is None or new is None else float(np.max(np.abs(new - old)))
+        if largest is None or largest > ROUNDING * np.max(np.abs(old)):
+            medians = [None if values is None else float(np.median(values)) for values in (old, new)]
+            yield PropertyChange(name, medians[0], medians[1], largest, gained, lost)
+
+
+def _properties(composition: Composition) -> Iterator[Named]:
+    for index, kind in enumerate(composition.points):
+        ordinal = composition.points[: index + 1].count(kind)
+        yield tree.PointProperty(OLD, kind, ordinal, "time")
+        yield tree.PointProperty(OLD, kind, ordinal, "value")
+    if composition.has_asymptote:
+        yield from (tree.Quantity(OLD, "asymptote"), tree.Quantity(OLD, "terminal_half_life"))
+    elif exists(doubling := tree.Quantity(OLD, "doubling_time"), composition):
+        yield doubling
+
+
+def _features(region: Region, name: str) -> set[str]:
+    given = {"start.value": region.start, "asymptote": region.asymptote}.get(name)
+    terms = region.parameters[name].terms if name in region.parameters else ()
+    return {term.feature for term in terms} | ({given.feature} if given and given.feature else set())

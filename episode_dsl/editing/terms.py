@@ -1,0 +1,97 @@
+"""Shape functions as vectors of coefficients: their order, and the nearest GAM to given values."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+from scipy.optimize import lsq_linear
+
+from episode_dsl.model.cells import Cell, spread
+from episode_dsl.model.fitted import Model
+from episode_dsl.model.gam import Features, Floats, Gam, LevelTerm, Term, spline_basis
+
+DRAWS = 2000
+EVEN_SHARE = 0.1
+"""Of the drawn subjects, this share ignores the training data, so that no part of the domain is forgotten."""
+RIDGE = 1e-4
+FLAT = 1e-7
+
+
+def draw_subjects(model: Model, cell: Cell) -> Features:
+    rng, features = np.random.default_rng(0), {}
+    for name in model.features:
+        values, weights = spread(model, cell, name)
+        even = rng.random(DRAWS) < EVEN_SHARE
+        features[name] = np.where(
+            even, rng.choice(cell.grid(name), DRAWS), rng.choice(values, DRAWS, p=weights)
+        )
+    return features
+
+
+def _labels(term: LevelTerm) -> list[str]:
+    """Levels that are numbers are ordered by their value."""
+    try:
+        return sorted(term.effects, key=Fraction)
+    except (ValueError, ZeroDivisionError):
+        return list(term.effects)
+
+
+def coefficients_of(term: Term) -> Floats:
+    return np.array(
+        [term.effects[k] for k in _labels(term)] if isinstance(term, LevelTerm) else term.coefficients
+    )
+
+
+def with_coefficients(term: Term, values: Floats) -> Term:
+    if isinstance(term, LevelTerm):
+        return term.model_copy(update={"effects": dict(zip(_labels(term), values.tolist(), strict=True))})
+    return term.model_copy(update={"coefficients": tuple(values.tolist())})
+
+
+def order_of(term: Term) -> int:
+    """+1 or −1 if its coefficients never fall or never rise, which makes it monotone; otherwise 0."""
+    steps = np.diff(coefficients_of(term))
+    return 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0
+
+
+def nearest_gam(
+    shapes: Sequence[tuple[Term, int]], features: Features, target: Floats, *, positive: bool
+) -> Gam:
+    """Least squares over terms like these, each with the order that it must have, or 0. Flat ones are left out.
+
+    A `positive` GAM has no negative coefficient.
+    """
+    size = float(np.abs(target).mean()) if positive else 1.0
+    columns, lower = [np.ones((len(target), 1))], [RIDGE if positive else -np.inf]
+    for term, order in shapes:
+        count = len(coefficients_of(term))
+        columns.append(_basis(term, features) @ _accumulated(np.eye(count), order))
+        least = 0 if positive else -np.inf
+        lower += [least, *[0 if order else least] * (count - 1)]
+    design, ridge = np.hstack(columns), RIDGE * np.eye(len(lower))[1:]
+    wanted = np.concatenate([target / size, np.zeros(len(ridge))])
+    solved = lsq_linear(np.vstack([design, ridge]), wanted, (lower, np.inf), method="bvls").x
+    intercept, *parts = np.split(
+        np.maximum(solved, lower) * size, np.cumsum([c.shape[1] for c in columns])[:-1]
+    )
+    terms = []
+    for (term, order), part, basis in zip(shapes, parts, columns[1:], strict=True):
+        if np.ptp(values := basis @ part) > FLAT * size:
+            terms.append(with_coefficients(term, _accumulated(part, order)))
+        else:
+            intercept = intercept + values.mean()
+    return Gam(intercept=float(intercept[0]), terms=tuple(terms))
+
+
+def _accumulated(steps: Floats, order: int) -> Floats:
+    """Running sums of steps that are not negative keep their order exactly, whatever the rounding."""
+    return np.cumsum(steps, axis=0)[::order] if order else steps
+
+
+def _basis(term: Term, features: Features) -> Floats:
+    values = features[term.feature]
+    if isinstance(term, LevelTerm):
+        basis = (values[:, None] == np.array(_labels(term))).astype(float)
+    else:
+        basis = spline_basis(term.breaks, term.beyond, values)
+    return basis * (features[term.when.feature] == term.when.level)[:, None] if term.when else basis
