@@ -12,6 +12,7 @@ from episode_dsl.training.scaling import blunt
 
 Order = Literal["increasing", "decreasing"] | None
 
+SEGMENTS = 0.8
 MAX_SEGMENTS = 10
 FEWEST_FOR_WIGGLE = 16
 
@@ -80,7 +81,7 @@ def bases_for(
 def _breaks(values: Floats, people: int) -> tuple[float, ...]:
     """Mostly at quantiles, with enough even spacing that no piece is very short."""
     distinct = np.unique(values)
-    segments = min(round(people ** (1 / 3)), MAX_SEGMENTS, len(distinct) - 1)
+    segments = min(round(SEGMENTS * people ** (1 / 3)), MAX_SEGMENTS, len(distinct) - 1)
     shares = np.linspace(0, 1, segments + 1)[1:-1]
     inner = 0.8 * np.quantile(distinct, shares) + 0.2 * (distinct[0] + shares * np.ptp(distinct))
     return tuple(np.unique([distinct[0], *inner.clip(distinct[0], distinct[-1]), distinct[-1]]).tolist())

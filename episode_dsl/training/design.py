@@ -62,6 +62,11 @@ class Design:
         weights[self._column, self._parameter] = self.sample.tensor(coefficients) * self._unit
         return [table.T @ weights for table in self._table]
 
+    def typical_size(self, step: Floats) -> float:
+        """The largest root mean square by which the step moves a raw parameter, in that parameter's units."""
+        moves = torch.cat(self.raw(step)) / self.sample.tensor(self.layout.units)
+        return float(moves.square().mean(0).max().sqrt())
+
     def predict(self, raws: list[Tensor]) -> list[Tensor]:
         return [predict(self.sample.form, *pair) for pair in zip(raws, self.sample.batches, strict=True)]
 

@@ -11,8 +11,12 @@ from episode_dsl.training.layout import LEAST_POSITIVE
 from episode_dsl.training.likelihood import curve_errors
 
 
-def influences(design: Design, local: Local, covariance: Tensor) -> Tensor:
-    """By (person, coefficient): the change in the coefficients without that person."""
+def _influences(design: Design, local: Local, covariance: Tensor, release: float) -> Tensor:
+    """By (person, coefficient): the change in the coefficients without that person.
+
+    A curve pulls the fit towards itself, which hides part of its gradient. `release` is the share of that pull
+    to undo: all of it for a held-out prediction, and half for an unbiased variance.
+    """
     sample, spans = design.sample, design.layout.spans
     person = sample.tensor(sample.person)
     total = covariance.new_zeros(sample.people, len(covariance))
@@ -21,15 +25,16 @@ def influences(design: Design, local: Local, covariance: Tensor) -> Tensor:
         design.columns(), local.gradients, local.normals, strict=True
     ):
         uncertainty = torch.stack([design.collect(columns, covariance[:, s] @ columns[s]) for s in spans], 1)
-        # A curve pulls the fit towards itself; this is its gradient once that pull is gone.
-        released = torch.linalg.solve_ex(identity - normal @ uncertainty, gradient).result.nan_to_num(0, 0, 0)
+        released = torch.linalg.solve_ex(
+            identity - release * normal @ uncertainty, gradient
+        ).result.nan_to_num(0, 0, 0)
         total.index_put_(
             (person[batch.curves],), design.spread(columns, released).T @ covariance, accumulate=True
         )
     return total
 
 
-def dispersions(design: Design, influence: Tensor, covariance: Tensor, normal: Tensor) -> Floats:
+def dispersions(design: Design, local: Local, covariance: Tensor, normal: Tensor) -> Floats:
     """For each raw parameter: how much more its coefficients vary than independent errors would make them.
 
     One person's errors are alike, so their observations are worth fewer than they number.
@@ -37,6 +42,7 @@ def dispersions(design: Design, influence: Tensor, covariance: Tensor, normal: T
     sample, parameter = design.sample, design.layout.parameter_of
     if sample.people < 3:
         return np.ones(len(design.layout.units))
+    influence = _influences(design, local, covariance, release=0.5)
     observed = to_numpy(torch.linalg.vector_norm(influence, dim=0) ** 2)
     expected = to_numpy(((covariance @ normal) * covariance).sum(1))
     # Coefficients count by how well the data determine them.
@@ -46,7 +52,7 @@ def dispersions(design: Design, influence: Tensor, covariance: Tensor, normal: T
     return limited
 
 
-def held_out_errors(design: Design, coefficients: Floats, influence: Tensor) -> Floats:
+def held_out_errors(design: Design, local: Local, covariance: Tensor, coefficients: Floats) -> Floats:
     """Each curve's error under the model fitted without its person."""
     sample, units = design.sample, design.layout.units
     person = sample.tensor(sample.person)
@@ -54,6 +60,7 @@ def held_out_errors(design: Design, coefficients: Floats, influence: Tensor) -> 
     lowest = sample.tensor(np.where(positive, LEAST_POSITIVE * units, -np.inf))
     raws = design.raw(coefficients)
     if sample.people > 1:
+        influence = _influences(design, local, covariance, release=1)
         raws = [
             torch.maximum(raw + design.collect(columns, influence[person[batch.curves]].T), lowest)
             for raw, (batch, columns) in zip(raws, design.columns(), strict=True)

@@ -7,7 +7,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import block_diag
 
 from episode_dsl.curves.form import Form
 from episode_dsl.model.gam import DEGREE, Features, Floats, Gam, LevelTerm, SplineTerm, Term, When
@@ -64,7 +63,11 @@ class Layout:
 
     @cached_property
     def penalty(self) -> Floats:
-        matrix: Floats = block_diag(*(block.basis.penalty if block.basis else 1.0 for block in self.blocks))
+        matrix, first = np.eye(len(self.block_of)), 0
+        for block in self.blocks:
+            if block.basis:
+                matrix[first : first + block.size, first : first + block.size] = block.basis.penalty
+            first += block.size
         return matrix
 
     @cached_property
@@ -84,6 +87,10 @@ class Layout:
 
     def by_block(self, values: Floats) -> Floats:
         return np.bincount(self.block_of, values)  # type: ignore[return-value]
+
+    def sizes(self, coefficients: Floats) -> Floats:
+        """Each block's squared norm under its penalty."""
+        return self.by_block(coefficients * (self.penalty @ coefficients))
 
     def design(self, features: Features, count: int) -> dict[str, Floats]:
         """For each raw parameter, the matrix that takes the coefficients to its values."""

@@ -1,6 +1,7 @@
 """One output's model: the composition map, and a property map for each of its regions."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from episode_dsl.model.fitted import OutputModel
 from episode_dsl.model.gam import Floats
 from episode_dsl.model.regions import Leaf, Tree
 from episode_dsl.training import regions
+from episode_dsl.training.pooled import pooled_curve
 from episode_dsl.training.problem import RegionProblem
 from episode_dsl.training.regions import Contender, clearly_lower
 from episode_dsl.training.sample import Sample
@@ -21,10 +23,14 @@ from episode_dsl.training.scoring import Scores
 from episode_dsl.training.splits import Curves, Node, Question, Splitter
 
 DEPTH = 3
-MIN_GAIN = 0.03
+MIN_GAIN = 0.05
 MOTIF_COST = 0.05
-SHORTLIST = 4
-NEAR_TIE = 0.01
+SHORTLIST = 3
+CLOSE = 1.2
+PARAMETER_COST = 0.003
+FEWEST_TO_SCORE = 5
+"""With fewer observations than this, a curve fits nearly every composition."""
+MIN_LEAF = 20
 
 
 @dataclass(frozen=True)
@@ -94,16 +100,15 @@ class _Search:
         self.plan, self.spec, self.subjects, self.device, self.keep = plan, spec, subjects, device, keep
         rows = subjects.observations[plan.output.name]
         self.scales = Scales.of(plan.candidates[0].form, rows.time, rows.value)
-        self.costs = self._costs(scores)
-
-    def _costs(self, scores: Scores) -> Floats:
-        compositions = [candidate.form.composition for candidate in self.plan.candidates]
-        if len(set(compositions)) == 1:
-            return np.zeros((len(self.subjects), len(compositions)))
-        motif_cost = MOTIF_COST if self.spec.fit.motif_cost is None else float(self.spec.fit.motif_cost)
-        errors = np.column_stack([scores.errors[composition] for composition in compositions])
-        lengths = np.array([len(composition.motifs) for composition in compositions])
-        return (blunt(errors / self.scales.value).clip(max=1) + 1e-3) * (1 + motif_cost * lengths)
+        motif_cost = MOTIF_COST if spec.fit.motif_cost is None else float(spec.fit.motif_cost)
+        compositions = [candidate.form.composition for candidate in plan.candidates]
+        self.length_costs = 1 + motif_cost * np.array([len(each.motifs) for each in compositions])
+        self.sparse = np.median(np.bincount(rows.curve)) < FEWEST_TO_SCORE
+        errors = np.zeros((len(subjects), len(compositions)))
+        if len(set(compositions)) > 1:
+            errors = np.column_stack([scores.errors[composition] for composition in compositions])
+        # The cap keeps an outlier from deciding, and the floor keeps rounding from doing so.
+        self.costs = (blunt(errors / self.scales.value).clip(max=1) + 1e-3) * self.length_costs
 
     def grow(self) -> Node:
         fit, count = self.spec.fit, len(self.subjects)
@@ -115,7 +120,7 @@ class _Search:
                 if f.name not in self.plan.unsplittable
             },
             np.unique(self.subjects.person, return_inverse=True)[1],
-            fit.min_leaf or max(10, count // 20),
+            fit.min_leaf or max(MIN_LEAF, count // 20),
             MIN_GAIN if fit.min_gain is None else float(fit.min_gain),
         )
         depth = splitter.choose_depth(
@@ -131,25 +136,29 @@ class _Search:
         (left, left_errors), (right, right_errors) = map(self.settle, node.sides)
         order = np.argsort(np.concatenate([side.curves for side in node.sides]))
         errors = np.concatenate([left_errors, right_errors])[order]
-        if clearly_lower(errors, whole.errors, NEAR_TIE):
+        if clearly_lower(errors, whole.errors):
             return _Split(node.question, left, right), errors
         return whole, whole.errors
 
     def _race(self, curves: Curves) -> Contender:
+        """Scores favour compositions with many parameters, so the whole model settles close calls."""
         subjects = self.subjects.take(curves)
-        costs = self.costs[curves].mean(0)
-        ranked = [i for i in np.argsort(costs, kind="stable")[:SHORTLIST] if costs[i] <= 1.5 * costs.min()]
         samples = [
-            Sample(self.plan.candidates[i], self.plan.output, subjects, self.scales, self.device)
-            for i in ranked
+            Sample(candidate, self.plan.output, subjects, self.scales, self.device)
+            for candidate in self.plan.candidates
         ]
-        begun = [regions.begin(sample, self.spec, self.keep) for sample in samples]
+        pooled = cache(lambda index: pooled_curve(samples[index]))
+        if self.sparse and len(samples) > 1:
+            costs = np.sqrt([pooled(index)[1] for index in range(len(samples))]) * self.length_costs
+        else:
+            costs = self.costs[curves].mean(0)
+        close = [i for i in np.argsort(costs, kind="stable")[:SHORTLIST] if costs[i] <= CLOSE * costs.min()]
+        begun = [regions.begin(samples[i], pooled(i)[0], self.spec, self.keep) for i in close]
         begun.sort(key=_handicapped)
         finalists = [c for c in begun[:2] if _handicapped(c) <= 1.1 * _handicapped(begun[0])]
         return min(map(regions.finish, finalists), key=_handicapped)
 
 
 def _handicapped(contender: Contender) -> float:
-    return float(contender.errors.mean() + 1e-4) * (
-        1 + NEAR_TIE / 3 * len(contender.candidate.form.parameters)
-    )
+    """Its held-out error, raised so that the simpler composition wins a near-tie."""
+    return float(contender.errors.mean() + 1e-4) * (1 + PARAMETER_COST * len(contender.fit.layout.units))

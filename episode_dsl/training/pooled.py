@@ -14,6 +14,7 @@ from episode_dsl.training.priors import random_raw
 from episode_dsl.training.sample import Sample
 from episode_dsl.training.scaling import WILD
 
+NOISE = 0.02
 BINS = 32
 STARTS = 24
 STEPS = 16
@@ -34,7 +35,7 @@ def pooled_curve(sample: Sample) -> tuple[Floats, float]:
     raw = sample.tensor(random_raw(form, LIBRARY))
     distance = (batch.weight * (predict(form, raw, batch) - batch.value) ** 2).sum(1).nan_to_num(torch.inf)
     nearest = distance.argsort(stable=True)[:STARTS]
-    raw, loss = fit_each(form, raw[nearest], batch.take(nearest), STEPS, noise=0.02, tolerance=1e-3)
+    raw, loss = fit_each(form, raw[nearest], batch.take(nearest), STEPS, noise=NOISE, tolerance=1e-3)
     return to_numpy(raw[loss.argmin()]), float(loss.min())
 
 

@@ -12,6 +12,7 @@ from episode_dsl.training.batches import to_numpy
 from episode_dsl.training.design import Design, Local
 from episode_dsl.training.likelihood import Noise
 from episode_dsl.training.sample import given_value
+from episode_dsl.training.smoothing import Smoothing
 
 
 @dataclass(frozen=True)
@@ -21,9 +22,7 @@ class RegionProblem:
     coefficients: Floats
     _design: Design
     _noise: Noise
-    _prior_mean: Floats
-    _prior_precision: Floats
-    _dispersion: float
+    _smoothing: Smoothing
 
     @property
     def lower(self) -> Floats:
@@ -47,8 +46,8 @@ class RegionProblem:
         """The objective, its gradient and its Gauss-Newton matrix."""
         local = Local.of(self._design.sample, self._noise, self._design.evaluate(coefficients))
         gradient, normal = map(to_numpy, self._design.normal_equations(local))
-        gradient = gradient + self._prior_precision @ (coefficients - self._prior_mean)
-        normal = normal + self._prior_precision
+        gradient = gradient + self._smoothing.gradient(coefficients)
+        normal = normal + self._smoothing.precision
         return self._total(local.loss, coefficients), gradient / self._dispersion, normal / self._dispersion
 
     @torch.inference_mode()
@@ -76,7 +75,11 @@ class RegionProblem:
             len(sample),
         )
 
+    @property
+    def _dispersion(self) -> float:
+        return float(np.exp(np.log(self._smoothing.dispersion).mean()))
+
     def _total(self, loss: float, coefficients: Floats) -> float:
-        offset = coefficients - self._prior_mean
-        total = float(loss + offset @ self._prior_precision @ offset / 2) / self._dispersion
+        penalty = (coefficients - self._smoothing.mean) @ self._smoothing.gradient(coefficients) / 2
+        total = float(loss + penalty) / self._dispersion
         return total if np.isfinite(total) else np.inf

@@ -8,11 +8,14 @@ MAX_ROUNDS = 12
 
 def factorise(matrix: Tensor) -> Tensor:
     """Cholesky's factor. Rounding can spoil a barely definite matrix, so its diagonal is raised a little."""
-    return torch.linalg.cholesky_ex(matrix + torch.diag(1e-11 * matrix.diagonal())).L  # type: ignore[no-any-return]
+    raised = matrix.clone()
+    raised.diagonal().mul_(1 + 1e-11)
+    factor: Tensor = torch.linalg.cholesky_ex(raised.mT).L
+    return factor
 
 
 def bounded_step(matrix: Tensor, gradient: Tensor, least: Tensor) -> Tensor:
-    """The step of at least `least` that minimises the quadratic, by guessing which bounds hold and revising."""
+    """The step of at least `least` that minimises the quadratic. Guesses which bounds hold, and revises."""
     if least.isinf().all():
         return -torch.cholesky_solve(gradient[:, None], factorise(matrix))[:, 0]
     held = (least >= 0) & (gradient > 0)
