@@ -7,7 +7,9 @@ from episode_dsl.version import __version__
 
 if TYPE_CHECKING:
     from episode_dsl.api.checking import check
+    from episode_dsl.api.comparing import diff
     from episode_dsl.api.editing import edit
+    from episode_dsl.api.exporting import EpisodeRegressor, to_torch
     from episode_dsl.api.linting import lint
     from episode_dsl.api.models import Model, load_model, predict
     from episode_dsl.api.rechecking import recheck
@@ -19,10 +21,12 @@ if TYPE_CHECKING:
 
 __all__ = [
     "EpisodeError",
+    "EpisodeRegressor",
     "Model",
     "Result",
     "__version__",
     "check",
+    "diff",
     "edit",
     "formula",
     "lint",
@@ -31,15 +35,18 @@ __all__ = [
     "predict",
     "recheck",
     "show",
+    "to_torch",
     "write_report",
 ]
 
 # Imported on first use, so that `episode --help` loads no numeric library.
 _HOMES = {
     "EpisodeError": "language.diagnostics",
+    "EpisodeRegressor": "api.exporting",
     "Model": "api.models",
     "Result": "api.results",
     "check": "api.checking",
+    "diff": "api.comparing",
     "edit": "api.editing",
     "formula": "api.showing",
     "lint": "api.linting",
@@ -48,6 +55,7 @@ _HOMES = {
     "predict": "api.models",
     "recheck": "api.rechecking",
     "show": "api.showing",
+    "to_torch": "api.exporting",
     "write_report": "api.reporting",
 }
 

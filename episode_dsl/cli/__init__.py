@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from episode_dsl.cli.check import check
+from episode_dsl.cli.diff import diff
 from episode_dsl.cli.edit import edit
 from episode_dsl.cli.init import init
 from episode_dsl.cli.lint import lint
@@ -26,7 +27,7 @@ app = typer.Typer(
     epilog="Exit status: 0 all proved; 1 something refuted or missed; 2 bad input; 3 something unknown; "
     "70 a fault in the program.",
 )
-for command in (init, lint, check, predict, recheck, report, show, edit):
+for command in (init, lint, check, predict, recheck, report, show, edit, diff):
     app.command()(command)
 
 

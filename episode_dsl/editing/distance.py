@@ -1,0 +1,152 @@
+"""How far apart two models' curves are. Only the checker's word is reported as a bound or a verdict."""
+
+from dataclasses import dataclass
+from decimal import ROUND_CEILING, Context, Decimal
+from fractions import Fraction
+from math import inf
+
+import numpy as np
+
+from episode_dsl.checker.finding import Counterexample
+from episode_dsl.editing.changes import overlaps, sample_of
+from episode_dsl.editing.joining import NEW, OLD, Joined
+from episode_dsl.language import tree
+from episode_dsl.model.typical import Subject, curve_of
+from episode_dsl.quantities.formulas import measure
+from episode_dsl.quantities.sample import Sample, draw_subjects, in_domain
+from episode_dsl.verify.decision import Decision
+from episode_dsl.verify.verifier import Verifier
+
+SUBJECTS, TIMES = 1500, 120
+LADDER = (8, 3, 1.5, 1.1)
+"""Bounds to try, as multiples of the largest difference seen. The first that is not proved ends the search."""
+
+_GAP = tree.Unary(
+    "abs", tree.Binary("-", *(tree.Quantity(name, "value", (tree.Time(),)) for name in (NEW, OLD)))
+)
+
+
+@dataclass(frozen=True)
+class Witness:
+    """A subject and a time, with both curves' values in floats."""
+
+    subject: Subject
+    time: float
+    old: float
+    new: float
+    size: float
+    """The largest absolute value of the old curve in the window."""
+
+    @property
+    def gap(self) -> float:
+        return abs(self.new - self.old)
+
+
+@dataclass(frozen=True)
+class Gate:
+    verdict: str
+    witness: Witness | None = None
+    reason: str | None = None
+
+
+@dataclass(frozen=True)
+class Distance:
+    joined: Joined
+    window: tree.Range
+    budget: int
+
+    def runs_away(self, *names: str) -> bool:
+        """Whether, in a region that differs, one of these models has a curve that is unlimited in the window."""
+        return self.window.high is None and any(
+            not getattr(overlap, name).form.composition.has_asymptote
+            for overlap in overlaps(self.joined)
+            if not overlap.is_identical and self.joined.model.time_span[1] is None
+            for name in names
+        )
+
+    def bound(self) -> tuple[float, Witness | None]:
+        """A proven bound on |new − old|, and the largest difference that was seen."""
+        if self.runs_away(OLD, NEW):
+            return inf, None
+        worst = self._worst_sampled()
+        first = self._decide(tree.Compare(_GAP, ">=", tree.Number(Fraction(0))), tighten=True)
+        bound = first.bounds[1] if first.bounds else inf
+        steps = list(LADDER)
+        while steps and worst and worst.gap > 0:
+            limit = Context(3, ROUND_CEILING).create_decimal(Decimal(worst.gap * steps.pop(0)))
+            if limit >= bound:
+                continue
+            found = self._decide(tree.Compare(_GAP, "<=", tree.Number(Fraction(limit))))
+            if found.verdict == "proved":
+                bound = float(limit)
+            elif found.counterexample:
+                worst = self._refuter(found.counterexample)
+            else:
+                break
+        return bound, worst if bound else None
+
+    def gate(self, amount: Fraction, *, relative: bool, bound: float) -> Gate:
+        """A relative amount is a share of the largest absolute value of each subject's old curve in the window."""
+        if bound == 0 or (not relative and bound < inf and Fraction(repr(bound)) <= amount):
+            return Gate("proved")
+        if relative:
+            sides = (
+                tree.Binary("*", tree.Number(sign * amount), extreme)
+                for sign, extreme in zip((1, -1), self._extremes(), strict=True)
+            )
+            found = self._decide(tree.Or(tuple(tree.Compare(_GAP, "<=", side) for side in sides)))
+        else:
+            found = self._decide(tree.Compare(_GAP, "<=", tree.Number(amount)))
+        if found.counterexample:
+            return Gate("refuted", self._refuter(found.counterexample))
+        if relative and self.runs_away(OLD):
+            return Gate("unknown", reason="the old curve has no largest size to take a percentage of")
+        return Gate(found.verdict, reason=found.gap)
+
+    def _decide(self, body: tree.Condition, *, tighten: bool = False) -> Decision:
+        claim = tree.Claim("verify", "difference", body, self.window)
+        return Verifier(self.joined.spec, self.joined.model, self.budget).decide(claim, tighten=tighten)
+
+    def _extremes(self) -> tuple[tree.Quantity, tree.Quantity]:
+        low, high = self.window.low, self.window.high
+        ends = (tree.Number(low), tree.Infinity() if high is None else tree.Number(high))
+        return tree.Quantity(OLD, "max_value", ends), tree.Quantity(OLD, "min_value", ends)
+
+    def _refuter(self, found: Counterexample) -> Witness:
+        return self._witness(found.features, float(self.window.low) if found.time is None else found.time)
+
+    @np.errstate(all="ignore")
+    def _witness(self, subject: Subject, time: float) -> Witness:
+        old, new = (curve_of(self.joined.model, name, subject).curve for name in (OLD, NEW))
+        ends = [
+            np.float64(self.window.low),
+            np.float64(inf if self.window.high is None else self.window.high),
+        ]
+        size = max(abs(float(measure(extreme, old, ends))) for extreme in self._extremes())
+        return Witness(subject, time, float(old.value(time)), float(new.value(time)), size)
+
+    @np.errstate(all="ignore")
+    def _worst_sampled(self) -> Witness | None:
+        spec, model = self.joined.spec, self.joined.model
+        # A moved split may differ only in a sliver, so each overlap is sampled as well as the whole.
+        drawn = draw_subjects(spec, SUBJECTS, np.random.default_rng(0))
+        inside = in_domain(Sample(spec, lambda *_: (), drawn, SUBJECTS))
+        batches = [({name: values[inside] for name, values in drawn.items()}, int(inside.sum()))]
+        batches += [sample_of(self.joined, o.cell) for o in overlaps(self.joined) if not o.is_identical]
+        times, found = self._times(), []
+        for features, count in (batch for batch in batches if batch[1]):
+            who, when = np.arange(count).repeat(len(times)), np.tile(times, count)
+            old, new = (model.outputs[name].predict(features, count, who, when) for name in (OLD, NEW))
+            worst = np.nan_to_num(np.abs(new - old), nan=0).argmax()
+            subject = {name: values[who[worst]].item() for name, values in features.items()}
+            found.append(self._witness(subject, float(when[worst])))
+        return max(found, key=lambda witness: witness.gap, default=None)
+
+    def _times(self) -> np.typing.NDArray[np.float64]:
+        low, high = float(self.window.low), self.window.high
+        if high is not None:
+            return low + (float(high) - low) * np.linspace(0, 1, TIMES) ** 2
+        scale = self.joined.model.outputs[OLD].regions[0].time_scale
+        return low + scale * np.concatenate(
+            [np.linspace(0, 1, TIMES) ** 2, np.geomspace(1.05, 1e3, TIMES // 3)]
+        )
