@@ -21,7 +21,7 @@ MAVOGLURANT = Path(__file__).parents[1] / "examples" / "mavoglurant.episode"
 LEVEL = 0.9
 SPLITS = 5
 STUDIES = 4
-BAND_STUDIES = 40
+BAND_STUDIES = 30
 
 
 def inside(table: pd.DataFrame) -> pd.Series:

@@ -13,7 +13,6 @@ from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import error
 from episode_dsl.language.walking import features_in
 from episode_dsl.training.assembly import Part, assemble
-from episode_dsl.training.bands import with_bands
 from episode_dsl.training.enforcement import Enforcer
 from episode_dsl.training.joint import Joint
 from episode_dsl.training.outputs import fit_output
@@ -77,7 +76,7 @@ def zone_subjects(output: OutputPlan, subjects: Subjects) -> Subjects:
 def fit_parts(job: Job) -> list[Part]:
     joint = _fit_freely(job)
     if not has_penalties(job.plan):
-        return _banded(job, joint, joint.parts(joint.start))
+        return joint.parts(joint.start)
     enforcer = Enforcer(job.plan, job.subjects, joint)
     # Meeting a claim may need an effect that the data alone would have pruned.
     if needed := frozenset(name for claim in enforcer.violated_claims() for name in features_in(claim)):
@@ -92,12 +91,8 @@ def fit_parts(job: Job) -> list[Part]:
     enforced = enforcer.run(None if job.budget is None else prove)
     outputs = tuple(_without_effects(output, enforced.unproved) for output in job.plan.outputs)
     if outputs == job.plan.outputs:
-        return _banded(job, joint, enforced.parts)
+        return enforced.parts
     return fit_parts(replace(job, plan=replace(job.plan, outputs=outputs)))
-
-
-def _banded(job: Job, joint: Joint, parts: list[Part]) -> list[Part]:
-    return parts if job.budget is None else with_bands(parts, joint._problems)
 
 
 def _fit_freely(job: Job, keep: frozenset[str] = frozenset()) -> Joint:

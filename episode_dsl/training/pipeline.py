@@ -14,6 +14,7 @@ from episode_dsl.language import tree
 from episode_dsl.model.fitted import Model, OutputModel
 from episode_dsl.model.gam import Floats
 from episode_dsl.training.assembly import Part, assemble, join_outputs
+from episode_dsl.training.bands import with_bands
 from episode_dsl.training.fitting import Job, fit_parts, has_penalties, zone_subjects
 from episode_dsl.training.folds import assign_folds
 from episode_dsl.training.held_out import HeldOut
@@ -68,6 +69,7 @@ def train(plan: Plan, subjects: Subjects, resources: Resources) -> Trained:
         for k, parts in zip(folds, scored[-len(folds) :], strict=True)
     ]
     outputs, *fold_outputs = resources.workers.map(partial(_varied, spec), fits, "Estimating variation")
+    [outputs] = resources.workers.map(partial(_banded, subjects), [outputs], "Estimating confidence bands")
     held_out = HeldOut(subjects, fold, fold_outputs)
     for name, output in outputs.items():
         if folds:
@@ -106,3 +108,7 @@ def predict_subjects(outputs: Mapping[str, OutputModel], subjects: Subjects) -> 
 def _varied(spec: tree.Spec, fit: tuple[list[Part], Subjects]) -> dict[str, OutputModel]:
     outputs, subjects = join_outputs(fit[0]), fit[1]
     return {o.name: vary_output(outputs[o.name], o, subjects, spec.fit.seed) for o in spec.outputs}
+
+
+def _banded(subjects: Subjects, outputs: Mapping[str, OutputModel]) -> dict[str, OutputModel]:
+    return {name: with_bands(output, name, subjects) for name, output in outputs.items()}
