@@ -11,7 +11,7 @@ from episode_dsl.training.layout import LEAST_POSITIVE
 from episode_dsl.training.likelihood import curve_errors
 
 
-def _influences(design: Design, local: Local, covariance: Tensor, release: float) -> Tensor:
+def influences(design: Design, local: Local, covariance: Tensor, release: float) -> Tensor:
     """By (person, coefficient): the change in the coefficients without that person.
 
     A curve pulls the fit towards itself, which hides part of its gradient. `release` is the share of that pull
@@ -34,7 +34,7 @@ def _influences(design: Design, local: Local, covariance: Tensor, release: float
     return total
 
 
-def dispersions(design: Design, local: Local, covariance: Tensor, normal: Tensor) -> Floats:
+def dispersions(design: Design, influence: Tensor, covariance: Tensor, normal: Tensor) -> Floats:
     """For each raw parameter: how much more its coefficients vary than independent errors would make them.
 
     One person's errors are alike, so their observations are worth fewer than they number.
@@ -42,7 +42,6 @@ def dispersions(design: Design, local: Local, covariance: Tensor, normal: Tensor
     sample, parameter = design.sample, design.layout.parameter_of
     if sample.people < 3:
         return np.ones(len(design.layout.units))
-    influence = _influences(design, local, covariance, release=0.5)
     observed = to_numpy(torch.linalg.vector_norm(influence, dim=0) ** 2)
     expected = to_numpy(((covariance @ normal) * covariance).sum(1))
     # Coefficients count by how well the data determine them.
@@ -60,7 +59,7 @@ def held_out_errors(design: Design, local: Local, covariance: Tensor, coefficien
     lowest = sample.tensor(np.where(positive, LEAST_POSITIVE * units, -np.inf))
     raws = design.raw(coefficients)
     if sample.people > 1:
-        influence = _influences(design, local, covariance, release=1)
+        influence = influences(design, local, covariance, release=1)
         raws = [
             torch.maximum(raw + design.collect(columns, influence[person[batch.curves]].T), lowest)
             for raw, (batch, columns) in zip(raws, design.columns(), strict=True)

@@ -1,7 +1,6 @@
 """One output's model: the composition map, and a property map for each of its regions."""
 
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import torch
@@ -147,13 +146,12 @@ class _Search:
             Sample(candidate, self.plan.output, subjects, self.scales, self.device)
             for candidate in self.plan.candidates
         ]
-        pooled = cache(lambda index: pooled_curve(samples[index]))
         if self.sparse and len(samples) > 1:
-            costs = np.sqrt([pooled(index)[1] for index in range(len(samples))]) * self.length_costs
+            costs = np.sqrt([pooled_curve(sample)[1] for sample in samples]) * self.length_costs
         else:
             costs = self.costs[curves].mean(0)
         close = [i for i in np.argsort(costs, kind="stable")[:SHORTLIST] if costs[i] <= CLOSE * costs.min()]
-        begun = [regions.begin(samples[i], pooled(i)[0], self.spec, self.keep) for i in close]
+        begun = [regions.begin(samples[i], self.spec, self.keep) for i in close]
         begun.sort(key=_handicapped)
         finalists = [c for c in begun[:2] if _handicapped(c) <= 1.1 * _handicapped(begun[0])]
         return min(map(regions.finish, finalists), key=_handicapped)

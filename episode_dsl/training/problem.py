@@ -47,7 +47,7 @@ class RegionProblem:
         local = Local.of(self._design.sample, self._noise, self._design.evaluate(coefficients))
         gradient, normal = map(to_numpy, self._design.normal_equations(local))
         gradient = gradient + self._smoothing.gradient(coefficients)
-        normal = normal + self._smoothing.precision
+        normal = normal + self._prior_precision
         return self._total(local.loss, coefficients), gradient / self._dispersion, normal / self._dispersion
 
     @torch.inference_mode()
@@ -74,6 +74,10 @@ class RegionProblem:
             given_value(candidate.asymptote) if candidate.asymptote else None,
             len(sample),
         )
+
+    @property
+    def _prior_precision(self) -> Floats:
+        return self._smoothing.precision
 
     @property
     def _dispersion(self) -> float:

@@ -7,7 +7,7 @@ from torch import Tensor
 from episode_dsl.model.gam import Floats
 from episode_dsl.training.batches import to_numpy
 from episode_dsl.training.design import Design, Local
-from episode_dsl.training.influence import dispersions, held_out_errors
+from episode_dsl.training.influence import dispersions, held_out_errors, influences
 from episode_dsl.training.layout import Block, Layout
 from episode_dsl.training.likelihood import Noise
 from episode_dsl.training.problem import RegionProblem
@@ -67,7 +67,9 @@ class PropertyMap:
         for _ in range(steps):
             gradient, normal = self.design.normal_equations(self.local)
             if self._age % DISPERSION_EVERY == 0:
-                found = dispersions(self.design, self.local, self.smoothing.covariance(normal), normal)
+                covariance = self.smoothing.covariance(normal)
+                influence = influences(self.design, self.local, covariance, release=0.5)
+                found = dispersions(self.design, influence, covariance, normal)
                 self.smoothing = self.smoothing.with_dispersion(found)
             self._age += 1
             proposed, idle = self.smoothing, np.zeros(len(self.layout.blocks), bool)

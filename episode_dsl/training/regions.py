@@ -8,6 +8,7 @@ import numpy as np
 from episode_dsl.language.tree import Feature, Spec
 from episode_dsl.model.gam import Floats
 from episode_dsl.training.layout import Block
+from episode_dsl.training.pooled import pooled_curve
 from episode_dsl.training.property_map import PropertyMap
 from episode_dsl.training.sample import Sample
 from episode_dsl.training.terms import main_blocks, promise, varied_blocks
@@ -44,9 +45,9 @@ def clearly_lower(errors: Floats, than: Floats) -> bool:
     return bool(gains.mean() > max(CLEAR_GAIN * than.mean(), SIGMAS * gains.std() / np.sqrt(len(gains))))
 
 
-def begin(sample: Sample, raw: Floats, spec: Spec, keep: frozenset[str]) -> Contender:
+def begin(sample: Sample, spec: Spec, keep: frozenset[str]) -> Contender:
     """From the pooled curve, far enough to tell whether the composition is worth finishing."""
-    fit, offered = PropertyMap(sample, raw, keep), main_blocks(sample, spec)
+    fit, offered = PropertyMap(sample, pooled_curve(sample)[0], keep), main_blocks(sample, spec)
     fit.add([block for block in offered if fit.must_keep(block)])
     fit.add(_promising(fit, [block for block in offered if block.basis and block.basis.kind != "wiggle"]))
     fit.improve(WARM, smoothing=False)

@@ -121,4 +121,4 @@ class Smoothing:
 
 
 FEATURE = 2
-BASE = 0
+BASE = 6
