@@ -31,9 +31,14 @@ class Outcome:
 def run(*arguments, cwd):
     out, err = StringIO(), StringIO()
     argv = ["episode", *map(str, arguments)]
-    with chdir(cwd), patch.object(sys, "argv", argv), redirect_stdout(out), redirect_stderr(err):
-        with pytest.raises(SystemExit) as exit_:
-            main()
+    with (
+        chdir(cwd),
+        patch.object(sys, "argv", argv),
+        redirect_stdout(out),
+        redirect_stderr(err),
+        pytest.raises(SystemExit) as exit_,
+    ):
+        main()
     return Outcome(exit_.value.code or 0, out.getvalue(), err.getvalue())
 
 

@@ -152,7 +152,7 @@ def test_several_specs_get_a_folder_each_and_the_worst_status(tmp_path, theophyl
 @pytest.mark.parametrize(
     ("spec", "options", "message"),
     [
-        (HEAD + "verify peak.tme < 3", [], "did you mean"),
+        (HEAD + "verify peak.time < Doze", [], "did you mean"),
         (HEAD + "assume Dose > 7", [], "assume"),
         (HEAD, ["--data", "absent.csv"], "absent.csv"),
         (HEAD, ["--model", "s.episode"], "is damaged"),

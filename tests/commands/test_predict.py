@@ -22,7 +22,7 @@ def predict(tmp_path, theophylline):
 
 
 def test_the_command_prints_the_interfaces_numbers_in_full(predict, theophylline):
-    printed = pd.read_csv(StringIO(predict(THEOPHYLLINE.read_text()).out), float_precision="round_trip")
+    printed = pd.read_csv(StringIO(predict(THEOPHYLLINE.read_text()).out), converters={"conc_pred": float})
     returned = episode_dsl.predict(theophylline[1] / "model.json", pd.read_csv(THEOPHYLLINE))
     assert list(printed.columns) == ["Subject", "Wt", "Dose", "Time", "conc", "conc_pred"]
     assert printed["conc_pred"].tolist() == returned["conc_pred"].tolist()
