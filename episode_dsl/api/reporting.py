@@ -135,7 +135,8 @@ def _gather(source: Result | StrPath, model: Model | StrPath | None, *, whole: b
 
 
 def _confirm(filing: _Filing) -> None:
-    certificate, problems = filing.certificate, []
+    certificate = filing.certificate
+    problems: list[str] = []
     if filing.model is not None:
         problems += recheck_certificate(certificate, filing.model, filing.model_file).problems
     elif certificate.verdict != outcome_of(certificate.claims):

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from matplotlib.figure import Figure
-from matplotlib.text import Text as Label
 
 from episode_dsl.report.document.blocks import Block, Cell, Heading, Picture, Table, Text, Tone
-from episode_dsl.report.document.glyphs import drawable
-from episode_dsl.report.plotting import figure_bytes
+from episode_dsl.report.document.rasters import png_of
 
 
 class Draft:
@@ -34,12 +32,8 @@ class Draft:
             self.add(Table(f"Table {self._next('table')}. {caption}", columns, rows))
 
     def figure(self, figure: Figure, caption: str) -> None:
-        for label in figure.findobj(Label):
-            label.set_text("\n".join(map(drawable, label.get_text().split("\n"))))
         width, height = map(float, figure.get_size_inches())
-        self.add(
-            Picture(f"Figure {self._next('figure')}. {caption}", figure_bytes(figure, "png"), (width, height))
-        )
+        self.add(Picture(f"Figure {self._next('figure')}. {caption}", png_of(figure), (width, height)))
 
     def _next(self, kind: str) -> int:
         self._counts[kind] += 1

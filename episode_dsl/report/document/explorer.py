@@ -165,7 +165,7 @@ def _formula(node: tree.Expression | tree.Condition) -> list[Any]:
 
 
 def _given(given: GivenValue | None) -> Json | None:
-    return given and {"factor": float(given.factor), "feature": given.feature}
+    return {"factor": float(given.factor), "feature": given.feature} if given else None
 
 
 def _float(value: Fraction | None) -> float | None:

@@ -3,12 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
-from episode_dsl.certificate.predictions import OutputPredictions, Predictions
+from episode_dsl.certificate.predictions import Predictions
 from episode_dsl.model.gam import Floats
 from episode_dsl.model.variation import simulate
 from episode_dsl.report.document.panels import panels, shortened
@@ -44,10 +45,23 @@ class Fit:
     @classmethod
     def of(cls, sources: Sources, predictions: Predictions, output: str) -> "Fit":
         rows = predictions.outputs[output]
-        columns = {name: getattr(rows, name) for name in OutputPredictions.model_fields}
-        wanted = {name: columns[name] for name in cls.__annotations__ if name in columns}
-        arrays = {name: column and np.array(column) for name, column in wanted.items()}
-        return cls(sources, output, predictions.curves, **arrays)
+        individual, held_out = (
+            np.array(column) if column else None for column in (rows.individual, rows.held_out)
+        )
+        columns = map(np.array, (rows.curve, rows.time, rows.observed, rows.censored, rows.typical))
+        curve, time, observed, censored, typical = columns
+        return cls(
+            sources,
+            output,
+            predictions.curves,
+            curve,
+            time,
+            observed,
+            censored,
+            typical,
+            individual,
+            held_out,
+        )
 
     @cached_property
     def value_label(self) -> str:
@@ -121,10 +135,17 @@ def profiles(fit: Fit, most: int) -> Captioned:
                 own = rows[fit.censored[rows] == flag]
                 axes.plot(fit.time[own], fit.observed[own], mark, ms=3.5, label=label)
         axes.text(
-            0.5, 1.04, shortened(fit.names[curve], 24), transform=axes.transAxes, ha="center", color=GREY
+            0.5,
+            1.04,
+            shortened(f"subject {fit.names[curve]}", 24),
+            transform=axes.transAxes,
+            ha="center",
+            color=GREY,
         )
         is_lowest = index + 4 >= len(chosen)
-        axes.tick_params(labelleft=index % 4 == 0, labelbottom=is_lowest)
+        # Every panel has the same scales, and ticks are the slowest thing to draw.
+        axes.xaxis.set_visible(is_lowest)
+        axes.yaxis.set_visible(index % 4 == 0)
         axes.set_xlabel(fit.time_label * is_lowest)
     spans = np.array([axes.get_ylim() for axes in made])
     for axes in made:
@@ -180,5 +201,5 @@ def predictive_check(fit: Fit) -> Captioned | None:
     return figure, caption
 
 
-def _dots(count: int) -> dict[str, object]:
+def _dots(count: int) -> dict[str, Any]:
     return {"color": BLUE, "mew": 0, "ms": 5 if count < 500 else 3, "alpha": 0.6 if count < 500 else 0.3}

@@ -1,8 +1,10 @@
 """The sections that open and close a report: summary, context, limits and appendix."""
 
+from episode_dsl.language.diagnostics import printable
 from episode_dsl.report import phrases
 from episode_dsl.report.document.blocks import Bullets, Cell, Listing, Text
 from episode_dsl.report.document.draft import Draft
+from episode_dsl.report.document.glyphs import drawable
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.document.verdicts import banner, claim_cell, verdict_cell
 from episode_dsl.report.findings import one_line
@@ -20,9 +22,8 @@ def summary(draft: Draft, sources: Sources) -> None:
     certificate = sources.certificate
     draft.add(banner(certificate))
     outputs = ", ".join(f"{name} ({o.unit})" if o.unit else name for name, o in certificate.outputs.items())
-    features = f", from a subject's {', '.join(certificate.domain)}" if certificate.domain else ""
     draft.say(
-        f"The model gives the typical curve of {outputs} over time{features}. A claim that is “proved” holds for "
+        f"The model gives the typical curve of {outputs} over time, for any subject in the domain. A claim that is “proved” holds for "
         "that curve for every subject in the domain below, and not only for those in the data. It says nothing of "
         "any one individual, and does not show that the model is true."
     )
@@ -49,13 +50,18 @@ def summary(draft: Draft, sources: Sources) -> None:
             f"Read the {phrases.counted(len(certificate.cautions), 'caution')} under Limits before relying on it."
         )
     draft.add(Bullets(facts))
+    names = [certificate.spec.text, sources.model.declarations]
+    if any(drawable(text) != printable(text) for text in names):
+        draft.say(
+            "In pictures and PDFs, a character that cannot be drawn is given by its Unicode number.", "quiet"
+        )
 
 
 def context(draft: Draft, sources: Sources) -> None:
     given = sources.certificate.context
     items = (
         ("Question of interest", "What the model is meant to answer.", given.question, "question"),
-        ("Context of use", "The model's role and scope in answering it.", given.use, "context"),
+        ("Context of use", "The model's role and scope.", given.use, "context"),
         (
             "Model risk",
             "Its influence on the decision, and the consequence of a wrong one.",

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
 
 from episode_dsl.language import tree
 from episode_dsl.language.walking import walk
@@ -22,13 +21,15 @@ class Limit:
 def limits_of(claim: tree.Claim, spec: tree.Spec) -> Iterator[Limit]:
     """Empty for claims about areas, slopes, shapes or pairs of subjects, which are no line in the picture."""
     for quantity, level in _comparisons(claim.body):
+        if isinstance(level, tree.Infinity):
+            continue
         # A limit on `peak.value / Dose` is, for one subject, a limit on `peak.value`.
         if isinstance(quantity, tree.Binary) and quantity.operator in "*/" and _is_plain(quantity.right):
-            inverse: Literal["*", "/"] = "*" if quantity.operator == "/" else "/"
-            quantity, level = quantity.left, tree.Binary(inverse, level, quantity.right)
+            level = tree.Binary("*" if quantity.operator == "/" else "/", level, quantity.right)
+            quantity = quantity.left
         if not isinstance(quantity, tree.PointProperty | tree.Quantity) or not _is_plain(level):
             continue
-        if isinstance(level, tree.Infinity) or not all(map(_is_plain, getattr(quantity, "arguments", ()))):
+        if not all(map(_is_plain, getattr(quantity, "arguments", ()))):
             continue
         if isinstance(quantity, tree.Quantity) and (quantity.name, quantity.arguments) == (
             "value",

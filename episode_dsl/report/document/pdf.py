@@ -5,7 +5,7 @@ from functools import cache
 from html import escape
 from io import BytesIO
 
-from reportlab import platypus
+from reportlab import platypus, rl_config
 from reportlab.lib.colors import HexColor
 from reportlab.lib.pagesizes import A4
 from reportlab.lib.styles import ParagraphStyle
@@ -27,7 +27,7 @@ TALLEST_PICTURE = 8.2
 FONTS: dict[Tone, str] = {"strong": BOLD, "good": BOLD, "bad": BOLD, "unsure": BOLD, "code": MONO}
 
 
-class _Pages(platypus.SimpleDocTemplate):
+class _Pages(platypus.SimpleDocTemplate):  # type: ignore[misc]
     def afterFlowable(self, flowable: Flowable) -> None:
         if isinstance(flowable, _Heading):
             key = str(id(flowable))
@@ -35,7 +35,7 @@ class _Pages(platypus.SimpleDocTemplate):
             self.canv.addOutlineEntry(flowable.getPlainText(), key, flowable.style.outline_level)
 
 
-class _Heading(Paragraph):
+class _Heading(Paragraph):  # type: ignore[misc]
     """A paragraph that the reader's outline lists."""
 
 
@@ -68,7 +68,12 @@ def render_pdf(document: blocks.Document) -> bytes:
         _paragraph(document.subtitle, "quiet", 9, spaceAfter=4),
     ]
     story += [flowable for block in document.blocks for flowable in _flowables(block)]
-    pages.build(story, onFirstPage=footer, onLaterPages=footer)
+    # ASCII85 would make the images a quarter larger, and reportlab encodes it in slow Python.
+    usual, rl_config.useA85 = rl_config.useA85, False
+    try:
+        pages.build(story, onFirstPage=footer, onLaterPages=footer)
+    finally:
+        rl_config.useA85 = usual
     return file.getvalue()
 
 
@@ -78,7 +83,7 @@ def _flowables(block: blocks.Block) -> Iterator[Flowable]:
             size = 13 if level == 1 else 10.5
             style = _style("strong", size, spaceBefore=size, spaceAfter=4, outline_level=level - 1)
             # Unlike keeping it with the next block, this leaves no gap before a table that fills pages.
-            yield platypus.CondPageBreak(1.5 * inch)
+            yield platypus.CondPageBreak(1.3 * inch)
             yield _Heading(escape(drawable(text, BOLD)), style)
         case blocks.Text(text, tone):
             yield _paragraph(text, tone, 9, spaceAfter=5)
@@ -97,7 +102,7 @@ def _flowables(block: blocks.Block) -> Iterator[Flowable]:
             style = _style("plain", 9, leftIndent=12, bulletFontName=SANS, spaceAfter=3)
             yield from (Paragraph(escape(drawable(item)), style, bulletText="•") for item in items)
         case blocks.Listing(lines):
-            style = _style("code", 7.2, backColor=HexColor(WASH["quiet"]))
+            style = _style("code", 7.2)
             text = "\n".join(drawable(line, MONO) for line in lines)
             yield platypus.Preformatted(
                 text, style, maxLineLength=108, splitChars=" ", newLineChars="     ↪ "

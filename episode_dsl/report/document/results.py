@@ -3,7 +3,7 @@
 from itertools import chain, zip_longest
 
 from episode_dsl.language import tree
-from episode_dsl.model.effects import is_named, properties_of
+from episode_dsl.model.effects import properties_of
 from episode_dsl.report import phrases
 from episode_dsl.report.curve_pictures import curve_picture, map_picture
 from episode_dsl.report.document.blocks import Cell, Explorer, Text
@@ -15,7 +15,7 @@ from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.document.verdicts import CLAIM_COLUMNS, claim_rows
 from episode_dsl.report.effect_pictures import effect_pictures
 from episode_dsl.report.findings import one_line
-from episode_dsl.report.model_phrases import OutputWords, effect_name, noun_of
+from episode_dsl.report.model_phrases import KEY, OutputWords, effect_name
 
 # A picture takes a few tenths of a second, so a large model gets only so many. The tables leave nothing out.
 MOST_OUTPUTS = 3
@@ -54,6 +54,10 @@ def model(draft: Draft, sources: Sources) -> None:
     draft.add(Explorer(explorer_data(sources)))
 
     draft.subsection("Covariate effects")
+    if any(output.features_used for output in sources.certificate.outputs.values()):
+        draft.say(KEY)
+    else:
+        draft.say("No feature has an effect in this model, so there is no forest plot and no shape function.")
     for name, output in sources.certificate.outputs.items():
         unused = [feature for feature in sources.certificate.domain if feature not in output.features_used]
         ignored = f" It ignores {', '.join(unused)}." if unused and output.features_used else ""
@@ -71,15 +75,12 @@ def _properties(draft: Draft, sources: Sources, output: str) -> None:
     rows: list[list[Cell]] = []
     for region, properties in properties_of(sources.model, output).items():
         where = [Text(words.where(region).strip(), "quiet")] if words.where(region) else []
-        for found in (found for found in properties if is_named(found.name)):
-            effects = [f"{effect_name(effect)}: {words.effect(effect)}" for effect in found.effects]
-            typical = [words.typical(found), Text(noun_of(found), "quiet")]
-            rows.append([[Text(found.name, "code"), *where], typical, effects or "none"])
-        fixed = words.fixed(sources.model.outputs[output].regions[region])
-        rows += [[[Text(name, "code"), *where], text, Text("built in", "quiet")] for name, text in fixed]
-    caption = f"{output}: the properties of the curve. An effect is relative to the typical size."
+        for name, summary, effects in words.properties(properties):
+            lines = [Text(f"{effect_name(effect)}: {words.effect(effect)}") for effect in effects]
+            rows.append([[Text(name, "code"), *where], [Text(summary), *lines]])
+    caption = f"{output}: the properties of the curve."
     draft.table(
-        caption, {"Property": 23, "Typical size": 25, "Effects of the features, over their ranges": 52}, rows
+        caption, {"Property": 26, "Typical size, and the effect of each feature over its range": 74}, rows
     )
 
 
@@ -96,7 +97,7 @@ def _shape_functions(draft: Draft, sources: Sources) -> None:
             room -= picture.height
     text = "A shape function shows how one property of the curve changes with one feature, the others staying fixed."
     if len(chosen) < len(in_turn):
-        text += f" Here are {len(chosen)} of {len(in_turn)} figures; “episode show model.json -o FILE.pdf” draws them all."
+        text += f" Here are {len(chosen)} of {len(in_turn)} figures; “episode show” draws them all."
     draft.say(text)
     for picture in (picture for picture in chain(*by_output) if picture in chosen):
         draft.figure(picture.figure(), f"{picture.title}.")

@@ -41,6 +41,14 @@ class Sources:
         return {name: np.array(values) for name, values in columns.items()}
 
     @cached_property
+    def sampled(self) -> str | None:
+        """How much of a large study the predictions hold; None if they hold every curve."""
+        found = self.predictions
+        if found is None or found.curves_in_study in (None, len(found.curves)):
+            return None
+        return f"a random {len(found.curves):,} of the {found.curves_in_study:,} curves"
+
+    @cached_property
     def reference(self) -> Subject:
         """The typical subject, or one near it where the certified domain leaves that one out."""
         middle = middle_of(self.model, Cell.whole(self.model))

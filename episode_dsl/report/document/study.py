@@ -49,7 +49,9 @@ def data(draft: Draft, sources: Sources) -> None:
 
 def _censored(sources: Sources, output: str) -> str:
     rows = sources.predictions and sources.predictions.outputs.get(output)
-    return f"{sum(rows.censored):,}" if rows else "–"
+    if rows is None or not rows.censored:
+        return "–"
+    return f"{np.mean(rows.censored):.1%} of a sample" if sources.sampled else f"{sum(rows.censored):,}"
 
 
 def _numbers(draft: Draft, sources: Sources) -> None:
@@ -69,6 +71,8 @@ def _numbers(draft: Draft, sources: Sources) -> None:
             )
     headings = {"Covariate": 20, "Mean (SD)": 17, "Median (quartiles)": 23, "Range": 19, "Domain": 21}
     lacking = "" if columns else " Means and medians need the training subjects' predictions.json."
+    if columns and sources.sampled:
+        lacking = f" Means and medians are of {sources.sampled}."
     draft.table(f"Numeric covariates of the training curves.{lacking}", headings, rows)
 
 

@@ -25,6 +25,8 @@ def validation(draft: Draft, sources: Sources) -> None:
         lacking = "observed against predicted, residuals, individual profiles and the visual predictive check"
         draft.say(f"Not drawn, because {reason}: {lacking}.", "unsure")
         return
+    if sources.sampled:
+        draft.say(f"The figures below are drawn from {sources.sampled}.")
     outputs = pictured_outputs(sources)
     for output in outputs:
         draft.subsection(f"Fit of {output}")

@@ -1,0 +1,234 @@
+import json
+import re
+import shutil
+import subprocess
+import sys
+import warnings
+
+import docx
+import lxml.html
+import numpy as np
+import pandas as pd
+import pytest
+from pypdf import PdfReader
+
+from episode_dsl.api.reporting import notebook_html
+from episode_dsl.certificate.document import Errors, Validation
+from episode_dsl.certificate.predictions import parse_predictions
+from episode_dsl.report.document import blocks, validation
+from episode_dsl.report.document.draft import Draft
+from episode_dsl.report.document.fit_figures import Fit, goodness_of_fit, predictive_check
+from episode_dsl.report.document.forest import forest
+from episode_dsl.report.document.html import render_html
+from episode_dsl.report.document.pdf import render_pdf
+from episode_dsl.report.document.rasters import png_of
+from episode_dsl.report.document.sources import Sources
+from episode_dsl.report.document.word import render_docx
+from episode_dsl.report.effect_pictures import effect_pictures
+from tests.commands.running import run
+from tests.report import trial
+
+PICTURES = (
+    "Composition map of y",
+    "Typical curve of y",
+    "y: covariate effects",
+    "y: peak.value where Dose <= 8",
+    "Each claim's proven range",
+    "Counterexample to “short”",
+    "Each expectation's estimate",
+    "y: observed against predicted",
+    "y: individual profiles",
+    "y: visual predictive check",
+)
+
+
+def read(path):
+    """The text, with its spaces evened out, and the number of images."""
+    if path.suffix == ".pdf":
+        pages = PdfReader(path).pages
+        text, images = (
+            " ".join(page.extract_text() for page in pages),
+            sum(len(page.images) for page in pages),
+        )
+    elif path.suffix == ".docx":
+        file = docx.Document(path)
+        text, images = " ".join(file.element.xpath("//w:t/text()")), len(file.inline_shapes)
+    else:
+        page = lxml.html.parse(path)
+        text, images = " ".join(page.xpath("//main//text()[not(parent::script)]")), len(page.xpath("//img"))
+    return " ".join(text.split()), images
+
+
+@pytest.fixture
+def sources(result):
+    return Sources(
+        result._certificate, result.model._fitted, parse_predictions(result._predictions, "predictions")
+    )
+
+
+@pytest.mark.parametrize("ending", ["html", "pdf", "docx"])
+def test_each_format_has_the_whole_content(result, reports, ending):
+    text, images = read(reports[ending])
+    sections = [
+        "Summary",
+        "Question",
+        "Data",
+        "Methods",
+        "The fitted model",
+        "Claims",
+        "Validation",
+        "Limits",
+        "Appendix",
+    ]
+    places = [text.index(f"{number}. {title}") for number, title in enumerate(sections, 1)]
+    assert places == sorted(places)
+    assert "FAIL: 1 refuted, 3 proved, 1 met" in text
+    assert all(re.search(rf"Figure \d+\. {re.escape(caption)}", text) for caption in PICTURES)
+    assert images == len(re.findall(r"Figure \d+\. ", text))
+    assert all(digest in text for digest in result.certificate["sha256"].values())
+    assert "Adults, after <one> dose." in text
+    assert re.findall(r"Left blank: the spec has no “(\w+)”", text) == ["question", "risk"]
+    assert not re.search("approved|compliant|(?<!cross-)validated", text)
+
+
+def test_names_stay_text(reports):
+    for ending in ("html", "docx"):
+        text, _ = read(reports[ending])
+        assert all(name in text for name in (trial.LABEL, trial.ARM, *trial.LEVELS))
+    text, _ = read(reports["pdf"])
+    assert trial.LABEL.replace("量", "<U+91CF>") in text
+    assert "<U+9AD8> <U+05E9><U+05DC><U+05D5><U+05DD>" in text
+    assert "Unicode" in text
+
+
+def test_pictures_spell_out_what_their_font_lacks(result):
+    with warnings.catch_warnings():
+        warnings.filterwarnings("error", "Glyph")
+        figure = effect_pictures(result.model._fitted, "y")[0].figure()
+        png_of(figure)
+    assert any("<U+9AD8>" in label.get_text() for axes in figure.axes for label in axes.get_xticklabels())
+
+
+def test_control_characters_and_cells_longer_than_a_page_survive(tmp_path):
+    odd, long = "a\x00\x1b[31m\ud800\u202e", "word " * 3000
+    content = [
+        blocks.Heading(odd),
+        blocks.Listing([odd]),
+        blocks.Table(odd, {odd: 20, "b": 80}, [["x" * 300, long]]),
+    ]
+    document = blocks.Document(odd, "", "", content)
+    files = {
+        "r.html": render_html(document).encode(),
+        "r.pdf": render_pdf(document),
+        "r.docx": render_docx(document),
+    }
+    for name, written in files.items():
+        (tmp_path / name).write_bytes(written)
+        text, _ = read(tmp_path / name)
+        assert text.count(r"a\x00\x1b[31m\ud800\u202e") >= 4
+        assert text.count("word") == 3000
+
+
+def test_the_page_refers_to_nothing_outside_itself(reports):
+    targets = lxml.html.parse(reports["html"]).xpath("//@src | //@href")
+    assert {target[:5] if target[0] != "#" else "#" for target in targets} == {"data:", "#"}
+
+
+def test_the_notebook_fragment_shows_each_claim_as_text(result):
+    fragment = lxml.html.fromstring(notebook_html(result))
+    assert not fragment.xpath("//img | //script | //style")
+    assert [cell.text_content().strip() for cell in fragment.xpath("//td[1]")] == [*result.claims["verdict"]]
+    assert trial.LABEL in fragment.text_content()
+
+
+def test_the_forest_plot_shows_ratios_that_predict_gives(result, sources):
+    figure, _ = forest(sources, "y")
+    peaks = figure.axes[0]
+    dots = {line.get_ydata()[0]: line.get_xdata()[0] for line in peaks.lines if line.get_marker() == "o"}
+    labels = {text.get_position()[1]: text.get_text() for text in peaks.texts if " = " in text.get_text()}
+    low_dose = float(labels[0].split()[2])
+    subjects = pd.DataFrame([sources.reference, {**sources.reference, "Dose": low_dose}])
+    reference, changed = result.model.predict(subjects, [2])["y_pred"]
+    # The high dose, in row 1, has no peak.
+    assert dots == pytest.approx({0: changed / reference, 2: np.exp(0.3), 3: np.exp(-0.3)})
+    [whisker] = (line for line in peaks.lines if [*line.get_ydata()] == [2, 2])
+    assert np.log(whisker.get_xdata()) == pytest.approx([0.3 - 0.196, 0.3 + 0.196], abs=0.03)
+
+
+def test_the_fit_pictures_hold_the_observations(result, sources):
+    study = trial.study()
+    predicted = result.model.predict(study)["y_pred"]
+    fit = Fit.of(sources, sources.predictions, "y")
+    agreement, *_, residuals = goodness_of_fit(fit)[0].axes
+    np.testing.assert_allclose(
+        sorted(agreement.lines[0].get_xydata().tolist()), sorted(zip(predicted, study.y, strict=True))
+    )
+    np.testing.assert_allclose(np.sort(residuals.lines[0].get_ydata()), np.sort(study.y - predicted))
+    [check] = predictive_check(fit)[0].axes
+    [median] = (line for line in check.lines if line.get_label() == "observed median")
+    np.testing.assert_allclose(median.get_ydata(), study.groupby(study.time > 3).y.median())
+
+
+def test_without_predictions_the_report_says_so_and_still_gives_the_errors(sources):
+    errors = Errors(rmse=1.5, rmse_without_requirements=1.2)
+    scored = Validation(rmse=1.5, rmse_without_requirements=1.2, folds=5, outputs={"y": errors})
+    draft = Draft()
+    certificate = sources.certificate.model_copy(
+        update={"validation": scored, "claims": sources.certificate.claims[:1]}
+    )
+    validation.validation(draft, Sources(certificate, sources.model, None))
+    _, table, note = draft.blocks
+    assert table.rows == [["y", "1.5 mg/L", "1.2 mg/L", "+25.0%"]]
+    assert "predictions.json was not beside the certificate" in note.text
+
+
+def forge_verdict(text):
+    content = json.loads(text)
+    content["verdict"], content["claims"][1]["verdict"] = "pass", "proved"
+    return json.dumps(content)
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "reason"),
+    [
+        ("certificate.json", forge_verdict, "cannot be confirmed"),
+        ("model.json", lambda text: text.replace("0.3", "0.2"), "is not the model that was certified"),
+        ("predictions.json", lambda text: text.replace("12.0", "11.0"), "is not the one that was certified"),
+    ],
+)
+def test_changed_files_get_no_report(result, folder, tmp_path, name, change, reason):
+    for file in folder.glob("*.json"):
+        shutil.copy(file, tmp_path)
+    (tmp_path / name).write_text(change((folder / name).read_text()))
+    (tmp_path / "r.pdf").write_text("the old report")
+    outcome = run("report", "certificate.json", "-o", "r.pdf", cwd=tmp_path)
+    assert outcome.status == 1
+    assert reason in outcome.err
+    assert (tmp_path / "r.pdf").read_text() == "the old report"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "reason"),
+    [
+        ("certificate.json -o r.txt", "cannot tell the report's format"),
+        ("certificate.json certificate.json -o r.html", "about one certificate, not 2"),
+        ("model.json -o r.md", "is not a certificate file"),
+        ("certificate.json -o r.html --model absent.json", "cannot read the model file"),
+        ("certificate.json -o model.json/r.html", "is a file"),
+    ],
+)
+def test_a_wrong_call_is_explained(result, folder, arguments, reason):
+    outcome = run("report", *arguments.split(), cwd=folder)
+    assert outcome.status == 2
+    assert reason in outcome.err
+
+
+def test_a_failing_certificate_is_reported_with_status_0(reports, folder):
+    assert run("report", folder / "certificate.json", "-o", "new/R.HTML", cwd=folder).status == 0
+    assert (folder / "new" / "R.HTML").read_bytes() == reports["html"].read_bytes()
+
+
+def test_reports_do_not_import_torch():
+    modules = "api.reporting", *(f"report.document.{name}" for name in ("outline", "html", "pdf", "word"))
+    script = f"import sys, {', '.join(f'episode_dsl.{name}' for name in modules)}; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
