@@ -11,7 +11,7 @@ from episode_dsl.model.variation import groups
 from episode_dsl.training.held_out import HeldOut
 from episode_dsl.training.thinning import thin
 
-STEPS = 10
+STEPS = 7
 
 
 def predictions_of(model: Model, subjects: Subjects, folds: HeldOut | None, seed: int) -> Predictions:

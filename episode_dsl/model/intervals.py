@@ -56,7 +56,8 @@ class Forecast:
         with np.errstate(all="ignore"):
             within = np.interp(inner - 1 + (value - below) / (above - below), np.arange(DRAWS), SCORES)
             beyond = SCORES[-1] * (value - self._median) / np.abs(edge - self._median)
-        return np.where(rank == inner, within, beyond)
+        score: Floats = np.where(rank == inner, within, beyond)
+        return score
 
     def interval(self, reach: float, predicted: Floats) -> tuple[Floats, Floats]:
         """Between the scores ±`reach`, and never to one side of the prediction."""
@@ -80,10 +81,8 @@ def reach_of(level: float, calibration: Calibration | None = None) -> float:
 
 @cache
 def _even_normals(dimensions: int) -> Floats:
-    """A Kronecker sequence, mirrored and decorrelated: more even than random draws, and the same everywhere."""
+    """A Kronecker sequence, made normal and decorrelated: more even than random draws, and the same everywhere."""
     primes = [n for n in range(2, 12 * dimensions) if all(n % d for d in range(2, n))][:dimensions]
-    ranks = (np.arange(1, DRAWS // 2 + 1)[:, None] * np.sqrt(primes) % 1).argsort(0).argsort(0)
-    half = SCORES[2 * ranks]
-    points = np.vstack([half, -half])
+    points = SCORES[(np.arange(1, DRAWS + 1)[:, None] * np.sqrt(primes) % 1).argsort(0).argsort(0)]
     root = np.linalg.cholesky(points.T @ points / DRAWS)
     return np.linalg.solve(root, points.T).T.astype(float)

@@ -33,7 +33,7 @@ def with_bands(model: OutputModel, output: str, subjects: Subjects) -> OutputMod
     regions = list(model.regions)
     for index, region in enumerate(regions):
         own = rows.select(assigned == index)
-        people, person = np.unique(subjects.person[own.curve], return_inverse=True)
+        people = np.unique(subjects.person[own.curve])
         has_terms = any(gam.terms for gam in region.parameters.values())
         if not has_terms or not region.variation or len(people) < FEWEST_PEOPLE:
             continue

@@ -3,16 +3,17 @@
 import numpy as np
 from numpy.typing import NDArray
 
-ROWS = 5000
+FEWEST_ROWS = 3000
+SHARE = 0.25
 FEWEST_CURVES = 100
-MOST_CURVES = 1000
 MOST_ROWS = 20_000
 
 
 def thin(curve: NDArray[np.intp], seed: int) -> NDArray[np.bool_]:
-    """Which rows to keep: whole curves with about `ROWS` rows between them. Very long curves lose some rows."""
+    """Which rows to keep: a share of the curves, within the limits. Only very long curves are not kept whole."""
     rng, curves = np.random.default_rng(seed), np.unique(curve)
-    wanted = np.clip(ROWS * len(curves) // max(len(curve), 1), FEWEST_CURVES, MOST_CURVES)
+    rows = np.clip(SHARE * len(curve), FEWEST_ROWS, MOST_ROWS)
+    wanted = max(int(rows * len(curves) / max(len(curve), 1)), FEWEST_CURVES)
     kept = np.isin(curve, rng.permutation(curves)[:wanted])
-    kept[rng.permutation(np.flatnonzero(kept))[MOST_ROWS:]] = False
+    kept[rng.permutation(np.flatnonzero(kept))[2 * MOST_ROWS :]] = False
     return kept

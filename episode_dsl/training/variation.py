@@ -18,7 +18,7 @@ from episode_dsl.training.overlap import trace_of
 from episode_dsl.training.residuals import Residuals
 from episode_dsl.training.thinning import thin
 
-ROUNDS = 8
+ROUNDS = 7
 USUAL_SPREAD = 0.3
 """The standard deviation of an η about which the data says nothing."""
 WIDEST_SPREAD = 1.5
