@@ -5,6 +5,7 @@ from functools import cache
 from math import inf, isfinite
 
 from episode_dsl.checker.boxes import PROBE, Side, with_side
+from episode_dsl.checker.finding import Rejected
 from episode_dsl.checker.intervals import Interval, rational
 from episode_dsl.checker.terms import Rebuild, Term, shared
 from episode_dsl.checker.view import View
@@ -64,6 +65,8 @@ class Crossing(Term):
         )
 
     def rebuilt(self, again: Rebuild, view: View) -> Term:
+        if not again(self.miss).variables >> PROBE & 1:
+            raise Rejected("a crossing's own time cannot be replaced")
         closes, at_closing = self.closes and again(self.closes), self.at_closing and again(self.at_closing)
         return crossing(again(self.miss), again(self.opens), again(self.at_opening), closes, at_closing, view)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from math import inf
+from math import inf, nextafter
 from typing import TYPE_CHECKING
 
 from flint import fmpq
@@ -46,10 +46,10 @@ class Lookup(Term):
         return Side(rational(low) if low > -inf else None, rational(high) if high < inf else None)
 
     def enclose(self, view: View) -> Interval:
-        return self.spline.extent(self.side(view))[1]
+        return self.spline.enclose(self.side(view))
 
     def partials(self, view: View) -> Partials:
-        return [(self.argument, self.spline.extent(self.side(view), 1)[1])]
+        return [(self.argument, self.spline.enclose(self.side(view), 1))]
 
     def rebuilt(self, again: Rebuild, view: View) -> Term:
         return lookup(self.spline, again(self.argument), view)
@@ -59,7 +59,8 @@ def lookup(spline: Spline, argument: Term, view: View) -> Term:
     if (value := constant_of(argument)) is not None:
         return as_term(spline(value))
     term = shared(Lookup(spline, argument))
-    extent = spline.extent(term.side(view))[0]
+    low, high = view[term]
+    extent = spline.extent(term.side(view)) if nextafter(low, inf) >= high else None
     return as_term(extent[0]) if extent and extent[0] == extent[1] else term
 
 

@@ -1,9 +1,7 @@
 """The meaning of a claim's expressions and conditions, for the subjects of one case."""
 
 from collections.abc import Iterator
-from functools import reduce
 from math import inf
-from operator import mul
 
 from flint import fmpq
 
@@ -183,8 +181,12 @@ class Reader:
         return self._curves[key]
 
     def _gam(self, gam: Gam, subject: Subject) -> Term:
-        terms = ([lookup(spline, subject[name], self.view) for spline, name in term] for term in gam.terms)
-        return total(reduce(mul, factors) for factors in terms) + gam.intercept
+        by_level: dict[Term, list[Term]] = {}
+        for (spline, name), *when in gam.terms:
+            applies = lookup(when[0][0], subject[when[0][1]], self.view) if when else as_term(1)
+            if applies is not as_term(0):
+                by_level.setdefault(applies, []).append(lookup(spline, subject[name], self.view))
+        return total(applies * total(effects) for applies, effects in by_level.items()) + gam.intercept
 
     def _given(self, given: Given | None, subject: Subject) -> Term | None:
         if given is None:

@@ -3,13 +3,23 @@
 from collections.abc import Callable
 from typing import TypeVar
 
-from episode_dsl.checker.boxes import TIME
-from episode_dsl.checker.choices import Maximum, Piecewise, Reading, extreme_candidates, possible, summits
+from episode_dsl.checker.boxes import PROBE, TIME
+from episode_dsl.checker.choices import (
+    Maximum,
+    Piecewise,
+    Reading,
+    extreme_candidates,
+    maximum,
+    minimum,
+    possible,
+    summits,
+)
+from episode_dsl.checker.crossings import Crossing
 from episode_dsl.checker.finding import Rejected
-from episode_dsl.checker.formulas import FALSE, Below, Formula, all_of, any_of, below, compare
+from episode_dsl.checker.formulas import FALSE, TRUE, Below, Formula, all_of, any_of, below, compare
 from episode_dsl.checker.leaves import Variable
-from episode_dsl.checker.terms import Term, as_term, factors_of, linear, parts_of
-from episode_dsl.checker.view import View
+from episode_dsl.checker.terms import Term, as_term, constant_of, factors_of, linear, parts_of, shared
+from episode_dsl.checker.view import View, restated
 
 Kind = TypeVar("Kind", bound=Term)
 Substitute = Callable[[Term, bool], Formula]
@@ -106,6 +116,21 @@ def is_read_at_t(curve: Reading) -> bool:
     """Whether t is the time of the reading, and has no say in the curve itself."""
     at_t = isinstance(curve.time, Variable) and curve.time.index == TIME
     return at_t and not curve.timed_curve
+
+
+def by_root(atom: Below, view: View, position: int) -> Formula:
+    """A crossing comes by a certain time if the run has passed its level by then, and likewise after."""
+    root = _factor(atom, position, Crossing)
+    rest, weight = isolate(atom.term, root)
+    if (known := constant_of(weight)) is None or not known:
+        raise Rejected("`root` needs a fixed multiple of a crossing")
+    time, sign = -rest / known, 1 if known > 0 else -1
+    inside = maximum(time, root.opens, view)
+    inside = minimum(inside, root.closes, view) if root.closes else inside
+    miss = below(-sign * restated(root.miss, view, {shared(Variable(PROBE)): inside}), atom.strict)
+    opens = below(sign * (root.opens - time), atom.strict)
+    closes = below(sign * (root.closes - time), atom.strict) if root.closes else FALSE if sign > 0 else TRUE
+    return all_of([opens, any_of([closes, miss])] if sign > 0 else [closes, any_of([opens, miss])])
 
 
 def by_formula(atom: Below, view: View, position: int) -> Formula:

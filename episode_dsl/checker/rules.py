@@ -144,6 +144,7 @@ RULES: dict[str, Callable[..., Goals]] = {
     "cases": _rewriting(rewriting.by_cases),
     "between": _rewriting(rewriting.between),
     "window": _rewriting(rewriting.over_window),
+    "root": _rewriting(rewriting.by_root),
     "formula": _rewriting(rewriting.by_formula),
     "divide": _rewriting(rewriting.divided),
     "ratio": _rewriting(rewriting.as_ratio),

@@ -16,7 +16,10 @@ from episode_dsl.checker.finding import Rejected
 from episode_dsl.checker.intervals import ENTIRE, Interval, around
 
 X = fmpq_poly([0, 1])
-HALVINGS = 6
+HALVINGS = 24
+
+Number = tuple[fmpq, Interval]
+"""An exact number, and the floats around it."""
 
 
 class Spline:
@@ -66,37 +69,67 @@ class Spline:
     def __call__(self, x: fmpq) -> fmpq:
         return self.pieces[bisect_right(self.breaks, x)](x)
 
-    def extent(self, side: Side, order: int = 0) -> tuple[tuple[fmpq, fmpq] | None, Interval]:
-        """Bounds on the value (order 0) or the slope (order 1): exact ones, if finite, and in floats."""
-        if (self, order) not in side.splines:
-            exact = self._extent(side, self.slopes if order else self.pieces)
-            side.splines[self, order] = exact, (around(exact[0])[0], around(exact[1])[1]) if exact else ENTIRE
-        known: tuple[tuple[fmpq, fmpq] | None, Interval] = side.splines[self, order]
-        return known
+    def enclose(self, side: Side, order: int = 0) -> Interval:
+        """The range of the value (order 0) or of the slope (order 1)."""
+        found: Interval | None = side.splines.get((self, order))
+        if found is None:
+            rounded = [interval for _, interval in self._extremes(side, order)] or [ENTIRE]
+            found = side.splines[self, order] = (min(x[0] for x in rounded), max(x[1] for x in rounded))
+        return found
 
-    def _extent(self, side: Side, pieces: list[fmpq_poly]) -> tuple[fmpq, fmpq] | None:
+    def extent(self, side: Side) -> tuple[fmpq, fmpq] | None:
+        """Exact bounds on the value, if the side is finite."""
+        values = [value for value, _ in self._extremes(side, 0)]
+        return (min(values), max(values)) if values else None
+
+    def _extremes(self, side: Side, order: int) -> list[Number]:
+        """A piecewise polynomial is extreme at the side's ends, at a break, or where it is stationary."""
         if side.low is None or side.high is None:
-            return None
-        first, last = bisect_right(self.breaks, side.low), bisect_left(self.breaks, side.high)
-        if side.is_point:
-            values = [pieces[first](side.low), pieces[last](side.low)]
-        else:
-            stretches = pairwise([side.low, *self.breaks[first:last], side.high])
-            values = [
-                v for i, (a, b) in enumerate(stretches, first) for v in _controls(pieces[i], a, b, HALVINGS)
-            ]
-        return min(values), max(values)
+            return []
+        pieces, first = self.slopes if order else self.pieces, bisect_right(self.breaks, side.low)
+        found = [_number(pieces[first](side.low))]
+        if side.is_point and not order:
+            return found
+        last, (low, high) = bisect_left(self.breaks, side.high), side.interval
+        found.append(_number(pieces[last](side.high)))
+        at_breaks, stationary = self._slope_landmarks if order else self._value_landmarks
+        found += at_breaks[2 * first : 2 * last]
+        return found + [value for (opens, closes), value in stationary if opens <= high and low <= closes]
+
+    def _at_breaks(self, pieces: list[fmpq_poly]) -> list[Number]:
+        return [_number(piece(x)) for i, x in enumerate(self.breaks) for piece in pieces[i : i + 2]]
+
+    @cached_property
+    def _vertices(self) -> dict[int, fmpq]:
+        """By piece: where its slope is stationary, if that is inside it."""
+        found = {i: -slope[1] / slope[2] / 2 for i, slope in enumerate(self.slopes) if slope.degree() == 2}
+        return {i: x for i, x in found.items() if self.breaks[i - 1] < x < self.breaks[i]}
+
+    @cached_property
+    def _slope_landmarks(self) -> tuple[list[Number], list[tuple[Interval, Number]]]:
+        vertices = [(around(x), _number(self.slopes[i](x))) for i, x in self._vertices.items()]
+        return self._at_breaks(self.slopes), vertices
+
+    @cached_property
+    def _value_landmarks(self) -> tuple[list[Number], list[tuple[Interval, Number]]]:
+        stationary = []
+        for i, (opens, closes) in enumerate(pairwise(self.breaks), 1):
+            cuts = [opens, self._vertices[i], closes] if i in self._vertices else [opens, closes]
+            stationary += [turn for a, b in pairwise(cuts) if (turn := _turn(self.pieces[i], a, b))]
+        return self._at_breaks(self.pieces), stationary
 
 
-def _controls(cubic: fmpq_poly, a: fmpq, b: fmpq, halvings: int) -> list[fmpq]:
-    """Numbers whose range holds the polynomial's on [a, b]: its Bézier control points, on halves if need be."""
-    first, last = cubic(a), cubic(b)
-    if cubic.degree() < 2:
-        return [first, last]
-    slope, third = cubic.derivative(), (b - a) / 3
-    inner = [first + third * slope(a), last - third * slope(b)]
-    low, high = min(first, last), max(first, last)
-    if not halvings or all(low <= point <= high for point in inner):
-        return [first, *inner, last]
-    middle = (a + b) / 2
-    return _controls(cubic, a, middle, halvings - 1) + _controls(cubic, middle, b, halvings - 1)
+def _number(value: fmpq) -> Number:
+    return value, around(value)
+
+
+def _turn(cubic: fmpq_poly, a: fmpq, b: fmpq) -> tuple[Interval, Number] | None:
+    """Where a cubic whose slope is monotone on [a, b] turns, and a bound on its value there: a tangent's."""
+    slope = cubic.derivative()
+    if slope(a).p * slope(b).p >= 0:
+        return None
+    rising = slope(a).p > 0
+    for _ in range(HALVINGS):
+        middle = (a + b) / 2
+        a, b = (middle, b) if (slope(middle).p > 0) == rising else (a, middle)
+    return (around(a)[0], around(b)[1]), _number(cubic(a) + slope(a) * (b - a))

@@ -14,7 +14,7 @@ from weakref import WeakValueDictionary
 from flint import fmpq
 
 from episode_dsl.checker import intervals
-from episode_dsl.checker.intervals import UNIT, Interval, add, around, excludes_zero, multiply, negate
+from episode_dsl.checker.intervals import NOUGHT, UNIT, Interval, add, around, excludes_zero, multiply, negate
 
 if TYPE_CHECKING:
     from episode_dsl.checker.view import View
@@ -151,6 +151,8 @@ class Product(Term):
         for term, exponent in self.factors:
             value = view[term] if exponent == 1 else intervals.power(view[term], exponent)
             total = multiply(total, value) if total else value
+            if total == NOUGHT:
+                break
         return total or UNIT
 
     def _check_poles(self, view: View) -> None:
@@ -158,6 +160,9 @@ class Product(Term):
             raise NotSmooth
 
     def partials(self, view: View) -> Partials:
+        first = self.factors[0][0]
+        if view[first] == NOUGHT and self.factors[0][1] > 0 and not first.variables & view.moving:
+            return []  # Such as a term for another level.
         self._check_poles(view)
         values = [intervals.power(view[term], exponent) for term, exponent in self.factors]
         found = []
@@ -223,7 +228,8 @@ def product(terms: Iterable[tuple[Term, int]]) -> Term:
             scale, term = scale * leading**exponent, linear([(term, 1 / leading)])
         for factor, inner in factors_of(term):
             exponents[factor] = exponents.get(factor, 0) + inner * exponent
-    factors = sorted([pair for pair in exponents.items() if pair[1]], key=lambda pair: pair[0].name)
+    factors = [pair for pair in exponents.items() if pair[1]]
+    factors.sort(key=lambda pair: (pair[0].depth, pair[0].name))
     if not factors:
         return as_term(scale)
     core = factors[0][0] if len(factors) == 1 and factors[0][1] == 1 else shared(Product(factors))

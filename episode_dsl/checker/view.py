@@ -23,14 +23,17 @@ class View(dict[Term, Interval]):
     def is_negative(self, term: Term, *, strictly: bool) -> bool:
         """Whether term < 0, or term ≤ 0, on the whole box."""
         low, high = self[term]
-        if high < 0 or low > 0:
+        # Exact ends help only where rounding alone may be in the way.
+        if high < 0 or low > 0 or high > -1e-6 * low + 1e-6:
             return high < 0
         top, unattained = self._top(term, 1)
         return top is not None and (top < 0 or (top == 0 and (unattained or not strictly)))
 
     def is_positive(self, term: Term, *, strictly: bool) -> bool:
         low, high = self[term]
-        return low > 0 if high < 0 or low > 0 else self.is_negative(-term, strictly=strictly)
+        if low > 0 or high < 0 or low < -1e-6 * high - 1e-6:
+            return low > 0
+        return self.is_negative(-term, strictly=strictly)
 
     def _top(self, term: Term, sign: int) -> tuple[fmpq | None, bool]:
         """An exact upper bound on sign × term, if there is one, and whether it is never attained."""
@@ -46,7 +49,7 @@ class View(dict[Term, Interval]):
                     return None, False
                 top, unattained = top + abs(weight) * end, unattained or is_open
             return top, unattained
-        if isinstance(term, Lookup) and (extent := term.spline.extent(term.side(self))[0]):
+        if isinstance(term, Lookup) and (extent := term.spline.extent(term.side(self))):
             return sign * extent[sign > 0], False
         rounded = sign * self[term][sign > 0]
         if rounded == float("inf"):

@@ -57,9 +57,9 @@ class Bounder:
                     return found
                 bound += max(excess, 0) * (1.01 + retry / 2) + (tolerance if is_false else tolerance / 10)
                 boxes = boxes if is_false else RETRY_BOXES
-        if limit is not None and limit < loosest and seen is not None:
-            if found := self._attempt(limit, 20 * BOXES, exact=True)[0]:
-                return found
+        worth_trying = limit is not None and limit < loosest and seen is not None
+        if worth_trying and limit is not None and (found := self._attempt(limit, 20 * BOXES, exact=True)[0]):
+            return found
         for bound in (rounded_up(loosest), rounded_up(loosest + 1e-9 * abs(loosest)), inf):
             if found := self._attempt(bound, 2, exact=False)[0]:
                 return found
@@ -81,13 +81,10 @@ class Bounder:
         if seen is not None and -tolerance <= seen <= 1e-12 and loosest > 0:
             yield 0.0
         for near in (seen, loosest):
-            if (
-                near is not None
-                and isfinite(near)
-                and abs((short := float(f"{near:.6g}")) - near) <= 1e-12 * abs(near)
-            ):
-                if seen is None or near - seen <= tolerance:
-                    yield short
+            if near is None or not isfinite(near) or (seen is not None and near - seen > tolerance):
+                continue
+            if abs((short := float(f"{near:.6g}")) - near) <= 1e-12 * abs(near):
+                yield short
 
     def _attempt(self, bound: float, boxes: int, *, exact: bool) -> tuple[dict[str, Any] | None, float, bool]:
         relation, proofs, excess = "<=" if self.sign > 0 else ">=", [], -inf

@@ -12,6 +12,7 @@ from episode_dsl.quantities.sample import Floats
 from episode_dsl.verify.scouting import Scout
 
 DIGITS = (2, 3, 4, 6, 9, 12)
+SCANS = ((1e-3, 1e4), (1e4, 1e12), (1e12, 1e300))
 KEPT_SHARE = 0.8
 """A rounder point is taken if it keeps this much of the violation."""
 
@@ -33,32 +34,46 @@ def refute_near(scout: Scout, points: Floats) -> Counterexample | None:
     return None
 
 
-def points_in(scout: Scout, box: Box, case_box: Box) -> Floats:
-    """Points of a box that the search suspects, moved inside its case where they lie on an open edge."""
+def points_in(scout: Scout, box: Box, within: Box) -> Floats:
+    """Points of a box that the search suspects, moved inside `within` where they lie on an open edge."""
     points = []
     for share, inward in ((0.5, 1e-3), (0.0, 1e-7), (1.0, 0.0)):
         point = []
-        for side, limits in zip(box, case_box, strict=True):
+        for side, limits, whole in zip(box, within, scout.whole, strict=True):
             low, high = side.interval
             value = low + share * (high - low) if isfinite(high) else low + share * (abs(low) + 1) * 10
             if side.is_point and side.low is not None:
                 value = int(side.low.p) / int(side.low.q)
-            if not limits.whole and not limits.contains(decimal(value)):
+            if not whole and not limits.contains(decimal(value)):
                 least, most = limits.interval
                 towards = 1 if value - least < most - value else -1
                 value = nextafter(value + towards * inward * min(most - least, abs(value) + 1), towards * inf)
-            point.append(float(round(value)) if limits.whole else value)
+            point.append(float(round(value)) if whole else value)
         points.append(point)
     found = np.array(points)
     if scout.part:
         # Where the derivative has the wrong sign, the two ends of the box make the pair.
         ends, index = found.copy(), scout.problem.varied(scout.part)
         low, high = box[index].interval
-        ends[:, index], ends[:, TWIN] = (
-            (np.floor(low), np.ceil(high)) if case_box[index].whole else (low, high)
-        )
+        ends[:, index], ends[:, TWIN] = (np.floor(low), np.ceil(high)) if scout.whole[index] else (low, high)
         found = np.concatenate([found[found[:, index] < found[:, TWIN]], ends])
-    return found
+    return np.concatenate([found, _worst_time(scout, found[0], box)]) if scout.problem.claim.times else found
+
+
+def _worst_time(scout: Scout, point: Floats, box: Box) -> Floats:
+    """A proof may have put time aside, so the subject's curve is scanned. Remote times are a last resort."""
+    low, high = box[TIME].interval
+    scans = (
+        [np.linspace(low, high, 400)]
+        if isfinite(high)
+        else [low + np.geomspace(*ends, 400) for ends in SCANS]
+    )
+    for times in scans:
+        points = np.tile(point, (len(times), 1))
+        points[:, TIME] = times
+        if (slacks := scout.scores(points)[0]).min() < 0:
+            break
+    return points[[np.argmin(slacks)]]
 
 
 def _confirmed(scout: Scout, point: tuple[float, ...]) -> Counterexample | None:

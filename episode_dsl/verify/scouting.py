@@ -63,6 +63,9 @@ class Scout:
             rows = [np.nan_to_num(trend_slack(problem.trends[self.part - 1], sample, twin), nan=np.inf)]
         else:
             least = self._slack(problem.claim.body, sample)
+            if problem.claim.times:
+                # A time at which floats overflow makes a poor example.
+                least = np.where(least == -np.inf, -np.finfo(float).tiny, least)
             rows = [np.where(np.isnan(least), -np.inf, least)]
             if problem.left:
                 left = evaluate(problem.left, sample)
@@ -100,7 +103,7 @@ class Scout:
         shares = rng.random(low.shape)
         on_edge = rng.random(low.shape) < rng.choice([0, 0.5, 1], (FIRST_DRAW, 1))
         shares = np.where(on_edge, shares.round(), shares)
-        endless = 10 ** rng.uniform(-2, 4, low.shape) ** 1 * (shares > 0) * rng.choice([0.1, 1], low.shape)
+        endless = 10 ** rng.uniform(-2, 4, low.shape) * (shares > 0) * rng.choice([0.1, 1], low.shape)
         spans = np.where(np.isfinite(high), high - low, 0)
         points = np.where(
             np.isfinite(high), low + shares * (spans + self.whole) - self.whole / 2, low + endless

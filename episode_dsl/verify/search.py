@@ -36,12 +36,15 @@ class Outcome:
     excess: float = 0.0
     """By how much the last comparison may fail there."""
     is_false: bool = False
+    within: Box | None = None
+    """The box before any corner was taken, whose open ends a counterexample must respect."""
 
 
 @dataclass
 class _Node:
     clause: Clause
     box: Box
+    within: Box
     fresh: bool = True
     """The exact rules have not been tried on this clause."""
     excess: float = inf
@@ -75,7 +78,7 @@ class Search:
     ) -> Outcome:
         """`exact`: the goal may touch its bound. Without `ratios`, an excess keeps the goal's own units."""
         self._root, self._exact, self._ratios = box, exact, ratios
-        root, last_box, order = _Node(disjuncts(goal), box), self.boxes + budget, count()
+        root, last_box, order = _Node(disjuncts(goal), box, box), self.boxes + budget, count()
         waiting = [(-inf, 0, root)]
         for _ in range(STEPS_PER_BOX * (budget + REMEMBERED_BOXES)):
             if not waiting or self.boxes > last_box:
@@ -85,7 +88,7 @@ class Search:
                 if not self._expand(node):
                     return Outcome(None, node.box, max([node.excess] + [n.excess for *_, n in waiting]))
             except _False as found:
-                return Outcome(None, found.box, found.excess, is_false=True)
+                return Outcome(None, found.box, found.excess, is_false=True, within=node.within)
             for child in node.children:
                 heappush(waiting, (-child.excess, next(order), child))
         if waiting:
@@ -103,7 +106,9 @@ class Search:
 
         def take(step: str, goals: Goals, *, fresh: bool) -> bool:
             node.steps.append(step)
-            node.children = [_Node(goal, box, fresh, node.excess) for goal, box in goals]
+            node.children = [
+                _Node(goal, box, _before_corners(box, node), fresh, node.excess) for goal, box in goals
+            ]
             return True
 
         if holds(Either(clause), view):
@@ -124,7 +129,7 @@ class Search:
             node.steps += closing
             return True
         if step := tactics.unfolding(clause, view, ratios=self._ratios and node.fresh):
-            return take(step, take_step(step, clause, view), fresh=not step.startswith("ratio"))
+            return take(step, take_step(step, clause, view), fresh=not step.startswith(("ratio", "root")))
         if closing := self._by_mean_value(node, clause, view):
             node.steps += closing
             return True
@@ -173,19 +178,10 @@ class Search:
                 return [f"mean,{position}"]
             if atom is last:
                 node.excess = min(view[atom.term][1], study.top + around(parts_of(atom.term)[0])[1])
-            if study.middle is not None and isinstance(last, Below):
-                if all(isinstance(x, Along) or fails(x, study.middle) for x in clause[::-1]):
-                    raise _False(study.middle.box, study.middle[last.term][0])
-        for other in range(len(clause) - 1):
-            if isinstance(guard := clause[other], Below) and isinstance(last, Below):
-                if (weight := _multiplier(last.term, guard.term, view)) is None:
-                    continue
-                step = f"combine,{len(clause) - 1},{other},{decimal(weight)}"
-                [(combined, _)] = take_step(step, clause, view)
-                if len(combined) == 1 and isinstance(atom := combined[0], Below):
-                    if stays_below_zero(atom.term, view.study(atom.term).top, strictly=atom.strict):
-                        return [step, "mean,0"]
-        return None
+            middle, comparisons = study.middle, [x for x in clause[::-1] if not isinstance(x, Along)]
+            if middle is not None and isinstance(last, Below) and all(fails(x, middle) for x in comparisons):
+                raise _False(middle.box, middle[last.term][0])
+        return _by_lagrange(clause, view)
 
     def _by_promise(self, clause: Clause, view: Workbench) -> list[int]:
         """The variables, the most worth splitting first."""
@@ -207,6 +203,10 @@ class Search:
             for index, score in found.items():
                 scores[index] = scores.get(index, 0) + score / whole * (1 if atom is clause[-1] else 0.4)
         return sorted(scores, key=lambda index: -scores[index])
+
+
+def _before_corners(box: Box, parent: _Node) -> Box:
+    return tuple(old if new.is_point else new for new, old in zip(box, parent.within, strict=True))
 
 
 def _reach(slope: tuple[float, float]) -> float:
@@ -240,6 +240,24 @@ def _corner(clause: Clause, view: Workbench) -> list[int]:
         if ends:
             moves.append(2 * variable + min(ends))
     return moves
+
+
+def _by_lagrange(clause: Clause, view: Workbench) -> list[str] | None:
+    """For a box on the edge of a condition, where the last comparison fails only beyond that edge."""
+    last = clause[-1]
+    for other, guard in enumerate(clause[:-1]):
+        if not (isinstance(guard, Below) and isinstance(last, Below)):
+            continue
+        if (weight := _multiplier(last.term, guard.term, view)) is None:
+            continue
+        step = f"combine,{len(clause) - 1},{other},{decimal(weight)}"
+        [(combined, _)] = take_step(step, clause, view)
+        for atom in combined:
+            if isinstance(atom, Below) and stays_below_zero(
+                atom.term, view.study(atom.term).top, strictly=atom.strict
+            ):
+                return [step, "mean,0"]
+    return None
 
 
 def _multiplier(term: Term, guard: Term, view: Workbench) -> float | None:

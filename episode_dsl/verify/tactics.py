@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from episode_dsl.checker.boxes import TIME
 from episode_dsl.checker.choices import Maximum, Piecewise, Reading
+from episode_dsl.checker.crossings import Crossing
 from episode_dsl.checker.finding import Rejected
 from episode_dsl.checker.formulas import All, Below, Either, fails, holds
 from episode_dsl.checker.intervals import excludes_zero
 from episode_dsl.checker.leaves import Lookup, Variable
 from episode_dsl.checker.rewriting import factors, is_read_at_t, isolate
 from episode_dsl.checker.rules import Clause, take_step
-from episode_dsl.checker.terms import factors_of, parts_of
+from episode_dsl.checker.terms import constant_of, factors_of, parts_of
 from episode_dsl.checker.view import View
 
 DEPTH = 3
@@ -83,6 +84,10 @@ def _exact_steps(clause: Clause, view: View) -> Iterator[str]:
                     yield f"divide,{position},{2 * index + 1}"
 
 
+def _is_only_crossing(root: Crossing, view: View) -> bool:
+    return all(term is root for term in view if isinstance(term, Crossing))
+
+
 def unfolding(clause: Clause, view: View, *, ratios: bool) -> str | None:
     """A step that loses nothing and leaves simpler goals: fewer variables, no kink, or common factors cancelled."""
     for position, formula in reversed([*enumerate(clause)]):
@@ -92,10 +97,14 @@ def unfolding(clause: Clause, view: View, *, ratios: bool) -> str | None:
     if not isinstance(atom, Below):
         return None
     for index, factor in enumerate(factors(atom)):
-        if not isinstance(factor, Reading | Maximum):
+        if not isinstance(factor, Reading | Maximum | Crossing):
             continue
         rest, weight = isolate(atom.term, factor)
-        if isinstance(factor, Maximum):
+        if isinstance(factor, Crossing):
+            # With a second crossing about, the time to test would be as hard to find as the root itself.
+            if ratios and constant_of(weight) and _is_only_crossing(factor, view):
+                return f"root,{position},{index}"
+        elif isinstance(factor, Maximum):
             if view.is_positive(weight, strictly=True) and factor not in factors(Below(rest, False)):
                 return f"cases,{position},{index}"
         elif is_read_at_t(factor) and not (rest.variables | weight.variables) >> TIME & 1:

@@ -133,7 +133,9 @@ class _Inquiry:
                 if outcomes[-1].proof is not None:
                     continue
                 for outcome in outcomes:
-                    if outcome.box and (found := refute_near(scout, points_in(scout, outcome.box, case.box))):
+                    if outcome.box and (
+                        found := refute_near(scout, points_in(scout, outcome.box, outcome.within or case.box))
+                    ):
                         return _refutation(scout.part, found)
                 self.gap = self.gap or self._describe(case, outcomes[-1])
         if None in members:
