@@ -1,5 +1,7 @@
 """What was found about one claim, as lines of plain text."""
 
+import re
+
 from episode_dsl.certificate.document import Certificate, ClaimEntry
 from episode_dsl.report import phrases
 
@@ -9,8 +11,9 @@ def one_line(text: str) -> str:
 
 
 def label_of(claim: ClaimEntry) -> str | None:
-    """A claim without a label is named by its own wording."""
-    return None if claim.name.split() == claim.text.split() else claim.name
+    """A claim without a label is named by its own wording, less its units."""
+    name, text = (re.sub(r"\[[^]]*\]|\s", "", wording) for wording in (claim.name, claim.text))
+    return None if name == text else claim.name
 
 
 def statement(claim: ClaimEntry) -> str:

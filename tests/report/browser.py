@@ -21,7 +21,8 @@ def evaluate(page, script, folder):
         pytest.skip("Chromium is not on PATH")
     runner = f"""<script>
     let answer;
-    try {{ answer = {{ result: (() => {{ {script} }})() }}; }} catch (failure) {{ answer = {{ error: failure.stack }}; }}
+    try {{ answer = {{ result: (() => {{ {script} }})() }}; }}
+    catch (failure) {{ answer = {{ error: failure.stack }}; }}
     document.body.replaceChildren(JSON.stringify(answer));
     </script>"""
     path = folder / "page.html"

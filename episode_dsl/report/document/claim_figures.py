@@ -46,6 +46,10 @@ def ranges_figure(bars: Sequence[Bar]) -> Figure:
 
 def _bar(axes: Axes, row: int, bar: Bar) -> None:
     allowed, ink = bar.claim.allowed, INK[VERDICT_TONES[bar.claim.verdict]]
+    text = f"{bar.claim.verdict}; range {bar.text}"
+    if bar.estimate is not None:
+        # The verdict is on all groups together, and this row is one of them.
+        ink, text = INK["plain"], bar.text
     finite = [end for end in (*bar.ends, *(allowed or ())) if isfinite(end)] or [0]
 
     def place(value: float) -> float:
@@ -63,8 +67,8 @@ def _bar(axes: Axes, row: int, bar: Bar) -> None:
         limits = sorted({limit for limit in allowed if isfinite(limit)})
         for limit, side in zip(limits, ("right", "left") if limits[1:] else ("center",), strict=False):
             axes.plot([place(limit)] * 2, [row - 0.21, row + 0.21], color="black", lw=1)
-            text = f"limit {phrases.number(limit, 7)}"
-            axes.text(place(limit), row + 0.24, text, ha=side, va="top", fontsize=7)
+            label = f"limit {phrases.number(limit, 7)}"
+            axes.text(place(limit), row + 0.24, label, ha=side, va="top", fontsize=7)
     low, high = map(place, bar.ends)
     axes.plot(
         [low, high], [row, row], color=ink, lw=4 if bar.estimate is None else 1.5, solid_capstyle="butt"
@@ -75,8 +79,7 @@ def _bar(axes: Axes, row: int, bar: Bar) -> None:
     if bar.estimate is not None:
         axes.plot(place(bar.estimate), row, "o", color=ink, ms=6, clip_on=False)
     middle = float(np.clip((low + high) / 2, 0.25, 0.75))
-    text = f"{bar.claim.verdict}: {shortened(bar.text, 70)}"
-    axes.text(middle, row - 0.22, text, ha="center", va="bottom", color=ink, fontsize=7.5)
+    axes.text(middle, row - 0.22, shortened(text, 70), ha="center", va="bottom", color=ink, fontsize=7.5)
 
 
 def outputs_of(claim: tree.Claim) -> list[str]:
@@ -110,13 +113,13 @@ def counterexample_figure(sources: Sources, claim: tree.Claim, entry: ClaimEntry
             for index, point in enumerate(curve.points):
                 if point.time <= times[-1]:
                     axes.plot(point.time, point.value, "o", color=colour, ms=3.5)
-                    if subject is subjects[0]:
+                    if curve.composition.is_turn(index):
                         name, spot = curve.composition.point_name(index), (point.time, point.value)
                         axes.annotate(name, spot, (5, 3), textcoords="offset points", fontsize=7, color=GREY)
         _draw_limits(axes, sources, subjects[0], limits, times)
-        if found.time is not None and isfinite(found.time):
-            value = sources.curve(output, subjects[0], np.array([found.time]))
-            axes.plot(found.time, value, "x", color=INK["bad"], ms=8, mew=2, label="where the claim fails")
+        if (moment := _moment(sources, subjects[0], limits, found.time)) is not None:
+            value = sources.curve(output, subjects[0], np.array([moment]))
+            axes.plot(moment, value, "x", color=INK["bad"], ms=8, mew=2, label="the value that is tested")
         if (last := sources.model.outputs[output].observed_times[1]) < times[-1]:
             axes.axvspan(last, times[-1], color=PALE, lw=0, zorder=0, label="beyond the data")
         unit = sources.model.outputs[output].unit
@@ -138,6 +141,15 @@ def _subject(sources: Sources, features: dict[str, str | int | float]) -> Subjec
 
 def _number(sources: Sources, subject: Subject, expression: tree.Expression) -> float:
     return float(evaluate(expression, sources.sample(as_batch(subject), 1))[0])
+
+
+def _moment(
+    sources: Sources, subject: Subject, limits: Sequence[Limit], failure: float | None
+) -> float | None:
+    """When the claim fails: the checker's time, or else the only one that its limits name."""
+    named = {_number(sources, subject, end) for limit in limits for end in limit.during or ()}
+    moment = named.pop() if failure is None and len(named) == 1 else failure
+    return moment if moment is not None and isfinite(moment) else None
 
 
 def _times(

@@ -22,7 +22,7 @@ Indices = NDArray[np.intp]
 Captioned = tuple[Figure, str]
 
 MOST_POINTS = 3000
-MOST_SIMULATED_ROWS = 4000
+MOST_SIMULATED_ROWS = 2000
 REPLICATES = 200
 PERCENTILES = (5, 50, 95)
 
@@ -73,7 +73,7 @@ class Fit:
 
     def bins(self, rows: Indices) -> list[Indices]:
         """The rows in order of time, in groups of about equal size that never divide one time."""
-        count = int(np.clip(len(rows) // 12, 1, 12))
+        count = int(np.clip(len(rows) // 12, 1, 20))
         edges = np.quantile(self.time[rows], np.arange(1, count) / count, method="lower")
         place = np.searchsorted(edges, self.time[rows])
         return [rows[place == index] for index in np.unique(place)]
@@ -89,7 +89,7 @@ def goodness_of_fit(fit: Fit) -> Captioned:
     figure, made = panels(len(predictions) + 1, len(predictions) + 1, 1.6, gaps=(0.62, 0))
     for axes, (name, predicted) in zip(made, predictions.items(), strict=False):
         axes.plot(predicted[shown], fit.observed[shown], ".", **_dots(len(shown)))
-        axes.axline((float(fit.observed[rows[0]]),) * 2, slope=1, color="black", lw=0.8)
+        axes.axline((float(fit.observed[rows[0]]),) * 2, slope=1, color="black", lw=0.8, zorder=1)
         axes.set(xlabel=f"{name} prediction", ylabel=f"observed {fit.value_label}" * (axes is made[0]))
     residual, bins = fit.observed - honest, fit.bins(rows)
     made[-1].plot(fit.time[shown], residual[shown], ".", **_dots(len(shown)))
@@ -152,9 +152,9 @@ def profiles(fit: Fit, most: int) -> Captioned:
         axes.set_ylim(spans.min(), spans.max())
     made[4 * (ceil(len(made) / 4) // 2)].set_ylabel(fit.value_label)
     figure.legend(*made[0].get_legend_handles_labels(), loc="upper center", ncols=4, borderaxespad=0.1)
-    which = "All" if len(chosen) == len(curves) else f"{len(chosen)}, at even steps in rank, of the"
-    order = "from the best fitted by its typical curve to the worst"
-    return figure, f"{fit.output}: individual profiles. {which} {counted(len(curves), 'curve')}, {order}."
+    order = "They run from the one that its typical curve fits best to the one that it fits worst"
+    steps = ", at even steps in rank" * (len(chosen) < len(curves))
+    return figure, f"{fit.output}: individual profiles, {len(chosen)} of {len(curves):,}. {order}{steps}."
 
 
 @style()
@@ -195,7 +195,7 @@ def predictive_check(fit: Fit) -> Captioned | None:
         "stay in its band. It uses the subjects that the model was given, and is not held out."
     )
     if len(kept) < len(curves):
-        caption += f" It is of a random {len(kept):,} of the {len(curves):,} curves."
+        caption += f" It is of a random {len(kept):,} curves."
     if fit.censored.any():
         caption += f" Observed and simulated values below the censoring limit, {number(float(floor))}, are set to it."
     return figure, caption

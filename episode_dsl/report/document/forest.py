@@ -7,11 +7,13 @@ from fractions import Fraction
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator
 
 from episode_dsl.language import tree
 from episode_dsl.model.cells import Cell, spread
 from episode_dsl.model.gam import Floats, LevelTerm, Term, spline_basis
-from episode_dsl.model.typical import Subject, as_batch, curve_of
+from episode_dsl.model.regions import Region
+from episode_dsl.model.typical import Subject, SubjectCurve, as_batch, curve_of
 from episode_dsl.quantities.formulas import measure
 from episode_dsl.quantities.sample import in_domain
 from episode_dsl.report.document.panels import panels, shortened
@@ -42,8 +44,15 @@ def forest(sources: Sources, output: str) -> tuple[Figure, str] | None:
     if not subjects:
         return None
     wanted = [quantity for quantity, _ in quantities.values()]
-    reference = _change(sources, output, wanted, "", sources.reference).values
-    changes = [_change(sources, output, wanted, *labelled) for labelled in subjects[:MOST_ROWS]]
+    base = curve_of(sources.model, output, sources.reference)
+    reference = _measure(base, sources.reference, wanted, {})[:, 0]
+    changes = []
+    for label, subject in subjects[:MOST_ROWS]:
+        own = curve_of(sources.model, output, subject)
+        errors = _raw_errors(own.region, subject, sources.reference) if own.index == base.index else None
+        found = _measure(own, subject, wanted, errors or {})
+        intervals = None if errors is None else np.percentile(found, (2.5, 97.5), axis=1)
+        changes.append(Change(label, found[:, 0], intervals))
     height = 0.2 * len(changes) + 0.2
     figure, made = panels(len(wanted), len(wanted), height, left=1.9, top=0.4, gaps=(0.3, 0))
     for column, (axes, (name, (_, unit))) in enumerate(zip(made, quantities.items(), strict=True)):
@@ -83,6 +92,13 @@ def _column(axes: Axes, changes: list[Change], column: int, reference: float) ->
             axes.plot(relative(change.intervals[:, column], reference), [row, row], color=BLUE, lw=1)
         face = "white" if change.intervals is None else BLUE
         axes.plot(relative(change.values[column], reference), row, "o", color=BLUE, mfc=face, ms=4)
+    if is_ratio and axes.dataLim.x1 > 8 * axes.dataLim.x0 > 0:
+        axes.set_xscale("log")
+        axes.minorticks_off()
+        axes.xaxis.set_major_locator(
+            LogLocator(subs=(1, 3) if axes.dataLim.x1 < 300 * axes.dataLim.x0 else (1,))
+        )
+        axes.xaxis.set_major_formatter("{x:g}")
     label = "ratio to the reference" if is_ratio else "difference from the reference"
     axes.set(ylim=(len(changes) - 0.4, -0.6), yticks=[], xlabel=label)
     axes.spines["left"].set_visible(False)
@@ -119,38 +135,29 @@ def _subjects(sources: Sources, output: str) -> Iterator[tuple[str, Subject]]:
                 yield f"{shortened(feature.name, 14)} = {shortened(setting, 14)}", subject
 
 
-def _change(
-    sources: Sources, output: str, quantities: list[Measured], label: str, subject: Subject
-) -> Change:
-    own = curve_of(sources.model, output, subject)
-    errors = _raw_errors(sources, output, subject)
-    # The first draw is the estimate itself.
+@np.errstate(all="ignore")
+def _measure(
+    own: SubjectCurve, subject: Subject, quantities: list[Measured], errors: dict[str, float]
+) -> Floats:
+    """By (quantity, draw), with the raw parameters shaken by their errors. The first draw is the estimate itself."""
     scores = np.random.default_rng(0).standard_normal((len(own.raw), DRAWS)) * (np.arange(DRAWS) > 0)
     raw = {}
     for (name, link), score in zip(own.region.form.parameters.items(), scores, strict=True):
-        typical, shift = own.raw[name], score * (errors or {}).get(name, 0)
+        typical, shift = own.raw[name], score * errors.get(name, 0)
         raw[name] = typical * np.exp(shift / typical) if link == "positive" else typical + shift
     repeated = {name: values.repeat(DRAWS) for name, values in as_batch(subject).items()}
-    with np.errstate(all="ignore"):
-        curves = own.region.curves(repeated, DRAWS, raw)
-        found = np.array([measure(q, curves, _arguments(q)) + np.zeros(DRAWS) for q in quantities])
-        return Change(
-            label, found[:, 0], None if errors is None else np.percentile(found, (2.5, 97.5), axis=1)
-        )
+    curves = own.region.curves(repeated, DRAWS, raw)
+    return np.array([measure(q, curves, _arguments(q)) + np.zeros(DRAWS) for q in quantities])
 
 
 def _arguments(quantity: Measured) -> list[Floats]:
     return [np.full(DRAWS, float(number.value)) for number in getattr(quantity, "arguments", ())]
 
 
-def _raw_errors(sources: Sources, output: str, subject: Subject) -> dict[str, float] | None:
+def _raw_errors(region: Region, subject: Subject, reference: Subject) -> dict[str, float] | None:
     """The standard error of each raw parameter's difference from the reference's, where the model gives one."""
-    reference = sources.reference
-    own = curve_of(sources.model, output, subject)
-    if own.index != curve_of(sources.model, output, reference).index:
-        return None
     errors = {}
-    for name, gam in own.region.parameters.items():
+    for name, gam in region.parameters.items():
         variance = 0.0
         for term in gam.terms:
             if term.when and subject[term.when.feature] != reference[term.when.feature]:

@@ -7,7 +7,7 @@ from episode_dsl.report.document.draft import Draft
 from episode_dsl.report.document.glyphs import drawable
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.document.verdicts import banner, claim_cell, verdict_cell
-from episode_dsl.report.findings import one_line
+from episode_dsl.report.findings import findings, one_line
 from episode_dsl.version import __version__
 
 _KINDS = {
@@ -23,12 +23,15 @@ def summary(draft: Draft, sources: Sources) -> None:
     draft.add(banner(certificate))
     outputs = ", ".join(f"{name} ({o.unit})" if o.unit else name for name, o in certificate.outputs.items())
     draft.say(
-        f"The model gives the typical curve of {outputs} over time, for any subject in the domain. A claim that is “proved” holds for "
-        "that curve for every subject in the domain below, and not only for those in the data. It says nothing of "
-        "any one individual, and does not show that the model is true."
+        f"The model gives the typical curve of {outputs} over time. A claim that is “proved” holds for that curve "
+        "for every subject in the domain below, or in the part that its “where” names, and not only for those in "
+        "the data. It says nothing of any one individual, and does not show that the model is true."
     )
     kinds = _KINDS | ({} if certificate.trained else {"require": "checked on the given model"})
-    rows: list[list[Cell]] = [[verdict_cell(c), claim_cell(c), kinds[c.verb]] for c in certificate.claims]
+    rows: list[list[Cell]] = []
+    for claim in certificate.claims:
+        reasons = findings(certificate, claim)[:1] if claim.counterexample or claim.gap else []
+        rows.append([verdict_cell(claim), [*claim_cell(claim), *reasons], kinds[claim.verb]])
     draft.table("The claims and their verdicts.", {"Verdict": 12, "Claim": 56, "Kind": 32}, rows)
 
     domain: list[list[Cell]] = [
@@ -46,9 +49,7 @@ def summary(draft: Draft, sources: Sources) -> None:
     else:
         facts.append("The model was not cross-validated for this certificate.")
     if certificate.cautions:
-        facts.append(
-            f"Read the {phrases.counted(len(certificate.cautions), 'caution')} under Limits before relying on it."
-        )
+        facts.append("Before relying on this result, read the cautions under Limits.")
     draft.add(Bullets(facts))
     names = [certificate.spec.text, sources.model.declarations]
     if any(drawable(text) != printable(text) for text in names):

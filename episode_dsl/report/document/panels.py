@@ -30,8 +30,8 @@ def panels(
         row, column = divmod(index, columns)
         x, y = left + column * (width + gaps[0]), whole - top - height - row * (height + gaps[1])
         axes = figure.add_axes((x / WIDTH, y / whole, width / WIDTH, height / whole))
-        axes.xaxis.set_major_locator(MaxNLocator(max(round(1.5 * width), 3), steps=[1, 2, 5, 10]))
-        axes.yaxis.set_major_locator(MaxNLocator(max(round(2.5 * height), 3), steps=[1, 2, 5, 10]))
+        axes.xaxis.set_major_locator(MaxNLocator(max(round(1.5 * width), 4), steps=[1, 2, 5, 10]))
+        axes.yaxis.set_major_locator(MaxNLocator(max(round(2.5 * height), 4), steps=[1, 2, 5, 10]))
         made.append(axes)
     return figure, made
 

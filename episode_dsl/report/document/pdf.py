@@ -1,6 +1,6 @@
 """The report as a PDF, on A4 paper with its fonts embedded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cache
 from html import escape
 from io import BytesIO
@@ -23,7 +23,7 @@ from episode_dsl.report.document.glyphs import BOLD, MONO, SANS, drawable, font_
 MARGIN = 0.8 * inch
 FRAME_PADDING = 6
 WIDTH = A4[0] - 2 * MARGIN
-TALLEST_PICTURE = 8.2
+TALLEST_PICTURE = 8.0
 FONTS: dict[Tone, str] = {"strong": BOLD, "good": BOLD, "bad": BOLD, "unsure": BOLD, "code": MONO}
 
 
@@ -67,7 +67,11 @@ def render_pdf(document: blocks.Document) -> bytes:
         _paragraph(document.title, "strong", 18, spaceAfter=2),
         _paragraph(document.subtitle, "quiet", 9, spaceAfter=4),
     ]
-    story += [flowable for block in document.blocks for flowable in _flowables(block)]
+    content = [block for block in document.blocks if not isinstance(block, blocks.Explorer)]
+    for position, block in enumerate(content):
+        if isinstance(block, blocks.Heading):
+            story.append(platypus.CondPageBreak(_opening(content[position:]) * inch))
+        story += _flowables(block)
     # ASCII85 would make the images a quarter larger, and reportlab encodes it in slow Python.
     usual, rl_config.useA85 = rl_config.useA85, False
     try:
@@ -77,13 +81,21 @@ def render_pdf(document: blocks.Document) -> bytes:
     return file.getvalue()
 
 
+def _opening(content: Sequence[blocks.Block]) -> float:
+    """The inches that a heading needs to keep its first picture, or the first rows of its table, on its page."""
+    height = 0.0
+    for block in content[:3]:
+        if isinstance(block, blocks.Picture):
+            return height + block.fitted(WIDTH / inch, TALLEST_PICTURE)[1] + 0.7
+        height += 1.3 if isinstance(block, blocks.Table) else 0.45
+    return min(height, 2.1)
+
+
 def _flowables(block: blocks.Block) -> Iterator[Flowable]:
     match block:
         case blocks.Heading(text, level):
             size = 13 if level == 1 else 10.5
             style = _style("strong", size, spaceBefore=size, spaceAfter=4, outline_level=level - 1)
-            # Unlike keeping it with the next block, this leaves no gap before a table that fills pages.
-            yield platypus.CondPageBreak(1.3 * inch)
             yield _Heading(escape(drawable(text, BOLD)), style)
         case blocks.Text(text, tone):
             yield _paragraph(text, tone, 9, spaceAfter=5)

@@ -16,11 +16,13 @@ from episode_dsl.report.document.verdicts import CLAIM_COLUMNS, claim_rows
 from episode_dsl.report.effect_pictures import effect_pictures
 from episode_dsl.report.findings import one_line
 from episode_dsl.report.model_phrases import KEY, OutputWords, effect_name
+from episode_dsl.report.plotting import Picture
 
 # A picture takes a few tenths of a second, so a large model gets only so many. The tables leave nothing out.
 MOST_OUTPUTS = 3
 MOST_COUNTEREXAMPLES = 6
-SHAPE_FUNCTION_INCHES = 8.5
+SHAPE_FUNCTION_INCHES = {1: 13, 2: 8.5, 3: 6.5}
+"""By the number of outputs, each of which has other figures too."""
 BARS_PER_FIGURE = 12
 MOST_BARS = 36
 
@@ -58,12 +60,7 @@ def model(draft: Draft, sources: Sources) -> None:
         draft.say(KEY)
     else:
         draft.say("No feature has an effect in this model, so there is no forest plot and no shape function.")
-    for name, output in sources.certificate.outputs.items():
-        unused = [feature for feature in sources.certificate.domain if feature not in output.features_used]
-        ignored = f" It ignores {', '.join(unused)}." if unused and output.features_used else ""
-        draft.say(
-            f"The typical curve of {name} depends on {', '.join(output.features_used) or 'no feature'}.{ignored}"
-        )
+    for name in sources.certificate.outputs:
         _properties(draft, sources, name)
         if name in pictured and (drawn := forest(sources, name)):
             draft.figure(*drawn)
@@ -86,11 +83,12 @@ def _properties(draft: Draft, sources: Sources, output: str) -> None:
 
 def _shape_functions(draft: Draft, sources: Sources) -> None:
     by_output = [effect_pictures(sources.model, name) for name in pictured_outputs(sources)]
-    in_turn = [picture for picture in chain(*zip_longest(*by_output)) if picture]
+    ranked = (sorted(pictures, key=_is_minor) for pictures in by_output)
+    in_turn = [picture for picture in chain(*zip_longest(*ranked)) if picture]
     if not in_turn:
         return
     draft.subsection("Shape functions")
-    chosen, room = [], SHAPE_FUNCTION_INCHES
+    chosen, room = [], SHAPE_FUNCTION_INCHES[len(by_output)]
     for picture in in_turn:
         if picture.height <= room:
             chosen.append(picture)
@@ -101,6 +99,11 @@ def _shape_functions(draft: Draft, sources: Sources) -> None:
     draft.say(text)
     for picture in (picture for picture in chain(*by_output) if picture in chosen):
         draft.figure(picture.figure(), f"{picture.title}.")
+
+
+def _is_minor(picture: Picture) -> bool:
+    """Peaks, nadirs and tails come before the start and the bends."""
+    return any(words in picture.title for words in (": start.", ": inflection", ": the parameters"))
 
 
 def claims(draft: Draft, sources: Sources) -> None:

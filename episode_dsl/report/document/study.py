@@ -48,6 +48,8 @@ def data(draft: Draft, sources: Sources) -> None:
 
 
 def _censored(sources: Sources, output: str) -> str:
+    if next(declared.censored for declared in sources.spec.outputs if declared.name == output) is None:
+        return "none declared"
     rows = sources.predictions and sources.predictions.outputs.get(output)
     if rows is None or not rows.censored:
         return "–"
