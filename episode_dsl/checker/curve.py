@@ -183,17 +183,23 @@ class Curve:
 
     # The curve at a time within its span
 
-    def formula(self, what: str, time: Term, run: Run | None = None, less: Term | None = None) -> Term:
-        """The "value", the "slope", or the "area" since the start, `less` something that may cancel.
+    def formula(self, what: str, time: Term, run: Run | None = None) -> Term:
+        """The "value", the "slope", the "area" since the start, or that area less the `total_area`, "rest".
 
         For one run alone, the curve is held still before and after it.
         """
         first = run.first if run else 0
         last = run.last if run and run is not self.runs[-1] else len(self.motifs)
         gaps = [time - self.times[point] for point in range(first + 1, last)]
-        return piecewise(
-            gaps, lambda index: self._on_motif(what, first + index, time) - (less or 0), self.view
-        )
+        # What all the pieces of a run share stays outside, where it can cancel against a level.
+        base = as_term(0) if run is None else run.origin if run.direction > 0 else run.arrival
+        return base + piecewise(gaps, lambda i: self._on_motif(what, first + i, time) - base, self.view)
+
+    @cached_property
+    def total_area(self) -> Term:
+        """Up to an `h` tail, and between that tail and its asymptote."""
+        assert isinstance(self.tail, Settling)
+        return self.area_until(self.bounded) + self.tail.area_to_come(as_term(0))
 
     def area_until(self, point: int) -> Term:
         return total(
@@ -202,6 +208,11 @@ class Curve:
         )
 
     def _on_motif(self, what: str, index: int, time: Term) -> Term:
+        if what == "rest" and index == self.bounded and isinstance(self.tail, Settling):
+            tau = within(time - self.times[index], inf)
+            return self.tail.asymptote * tau - self.tail.area_to_come(tau)
+        if what == "rest":
+            return self._on_motif("area", index, time) - self.total_area
         if index == self.bounded:
             found: Term = getattr(self.tail, what)(within(time - self.times[index], inf))
             return found + self.area_until(index) if what == "area" else found

@@ -123,7 +123,8 @@ def _gradient(root: Term, view: View, *, relative: bool) -> Gradient:
                     collect(weight, _hull([_gradient(b, view, relative=to is logarithmic) for b in branches]))
             continue
         if direct and isinstance(term, Product) and excludes_zero(view[term]):
-            direct, scaled = None, add(scaled or NOUGHT, multiply(direct, view[term]))
+            scaled = add(scaled or NOUGHT, multiply(direct, view[term]))
+            direct = None
         if scaled and (elasticities := term.elasticities(view)):
             send(scaled, elasticities[0], logarithmic)
             send(scaled, elasticities[1], plain)

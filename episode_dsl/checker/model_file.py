@@ -10,6 +10,7 @@ from typing import Any
 
 from flint import fmpq
 
+from episode_dsl.checker.boxes import Side
 from episode_dsl.checker.domain import Domain
 from episode_dsl.checker.finding import Rejected
 from episode_dsl.checker.intervals import rational
@@ -72,16 +73,20 @@ def read_model(text: str, domain: Domain) -> dict[str, Split | Region]:
         if name in domain.labels:
             inside = feature["kind"] == "levels" and set(domain.labels[name]) <= set(feature["levels"])
         else:
-            side = domain.box[domain.variables[name]]
-            inside = feature["kind"] == "number" and side.low is not None and side.high is not None
-            inside = inside and _number(feature["range"][0]) <= side.low <= side.high <= _number(
-                feature["range"][1]
-            )  # type: ignore[operator]
+            inside = feature["kind"] == "number" and _covers(
+                feature["range"], domain.box[domain.variables[name]]
+            )
         _demand(inside, f"does not cover the spec's domain of `{name}`")
     return {
         name: _tree(output["tree"], [_region(region, domain) for region in output["regions"]], domain)
         for name, output in content["outputs"].items()
     }
+
+
+def _covers(ends: Any, side: Side) -> bool:
+    if side.low is None or side.high is None:
+        return False
+    return _number(ends[0]) <= side.low and side.high <= _number(ends[1])
 
 
 def _tree(node: Any, regions: list[Region], domain: Domain) -> Split | Region:

@@ -29,12 +29,10 @@ class Quantities:
             raise Lacks(
                 f"{'an' if kind[0] in 'ie' else 'a'} {kind}" if ordinal == 1 else f"{kind}({ordinal})"
             )
-        read = {
-            "time": self.curve.times.__getitem__,
-            "value": self.curve.point_value,
-            "slope": self.curve.point_slope,
-        }
-        return read[coordinate](found[ordinal - 1])
+        point = found[ordinal - 1]
+        if coordinate == "time":
+            return self.curve.times[point]
+        return self.curve.point_value(point) if coordinate == "value" else self.curve.point_slope(point)
 
     def asymptote(self) -> Term:
         if self.curve.ending != "h":
@@ -83,15 +81,9 @@ class Quantities:
         for sign in (1, -1):
             if last is None and self.context.ask(below(-sign * self.asymptote(), strict=True)):
                 return sign * inf
-        whole = as_term(0)
-        if (
-            curve.ending == "h"
-            and isinstance(curve.tail, Settling)
-            and (last is None or first is not curve.times[0])
-        ):
-            # Measured from the far end, the areas before the tail cancel for a window inside it.
-            whole = curve.area_until(curve.bounded) + curve.tail.area_to_come(as_term(0))
-        return (self._area(last, whole) if last else 0) - self._area(first, whole)
+        # Measured from the far end, the areas before the tail cancel for a window inside it.
+        from_far = curve.ending == "h" and (last is None or first is not curve.times[0])
+        return (self._area(last, from_far) if last else 0) - self._area(first, from_far)
 
     def time_to(self, level: Term) -> Term:
         start, heading = self.curve.runs[0].origin, self.directions[0]
@@ -153,10 +145,11 @@ class Quantities:
             time, partial(self.curve.formula, "value", time), self.marks, self.directions, self.timed
         )
 
-    def _area(self, time: Term, less: Term) -> Term:
-        if time in self.curve.times:
-            return self.curve.area_until(self.curve.times.index(time)) - less
-        return self.curve.formula("area", time, less=less)
+    def _area(self, time: Term, from_far: bool) -> Term:
+        curve = self.curve
+        if time in curve.times:
+            return curve.area_until(curve.times.index(time)) - (curve.total_area if from_far else 0)
+        return curve.formula("rest" if from_far else "area", time)
 
     def _extreme(self, sign: int, first: Term, last: Term | None) -> Value:
         marks = summits(self.marks, self.directions, sign)

@@ -12,7 +12,7 @@ from episode_dsl.checker.choices import maximum
 from episode_dsl.checker.curve import Curve
 from episode_dsl.checker.domain import Domain
 from episode_dsl.checker.finding import Rejected
-from episode_dsl.checker.formulas import FALSE, TRUE, Formula, all_of, any_of, below, holds, negation
+from episode_dsl.checker.formulas import FALSE, TRUE, Formula, all_of, any_of, below, negation
 from episode_dsl.checker.intervals import rational
 from episode_dsl.checker.leaves import lookup, variable
 from episode_dsl.checker.model_file import Gam, Given, Region, Split
@@ -196,7 +196,7 @@ class Reader:
 
     def _kept_positive(self, term: Term, fault: str) -> Term:
         """The floor keeps the lemmas true at points of the box that lie outside the case."""
-        if holds(below(-term, strict=True), self.view):
+        if self.view[term][0] > 0:
             return term
         self.context.require(below(as_term(LEAST_STEP) - term), f"a valid model: {fault}", refutes=False)
         return maximum(term, LEAST_STEP, self.view)

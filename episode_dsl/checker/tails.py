@@ -1,10 +1,11 @@
 """The unbounded motifs, as functions of τ ≥ 0, the time since the last transition point."""
 
 from dataclasses import dataclass
+from math import inf
 
 from episode_dsl.checker.functions import ASINH, EXP, EXPM1, LOG1P, REMAINDER2, REMAINDER3, SINH, SQRT
-from episode_dsl.checker.leaves import apply
-from episode_dsl.checker.terms import Term, as_term, total
+from episode_dsl.checker.leaves import apply, within
+from episode_dsl.checker.terms import Term, as_term
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,19 @@ class Decay:
             * (slow + fast * apply(EXP, (1 - self.fast_ratio) * elapsed))
         )
 
+    def area(self, tau: Term) -> Term:
+        def under(rate: Term) -> Term:
+            return -apply(EXPM1, -rate * tau) / rate
+
+        def mode(ratio: Term) -> Term:
+            rate = self.slow * ratio
+            if self.onset_ratio is None:
+                return under(rate)
+            q = self.onset_ratio * self.fast_ratio / ratio
+            return under(rate) + within(under(rate) - under(q * rate), inf) / (q**2 - 1)
+
+        return self.slow_share * mode(as_term(1)) + self.fast_share * mode(self.fast_ratio)
+
     def _onset(self, order: int, ratio: Term, elapsed: Term) -> Term:
         if self.onset_ratio is None:
             return as_term(1)
@@ -58,7 +72,7 @@ class Settling:
         return -self.excess * self.decay.at(1, tau)
 
     def area(self, tau: Term) -> Term:
-        return total([self.asymptote * tau, self.area_to_come(as_term(0)), -self.area_to_come(tau)])
+        return self.asymptote * tau + self.excess * self.decay.area(tau)
 
     def area_to_come(self, tau: Term) -> Term:
         """Between the curve and its asymptote."""

@@ -7,13 +7,16 @@ from math import inf, isfinite
 from typing import Any
 
 from episode_dsl.checker.cases import Case, Lacks
+from episode_dsl.checker.crossings import Crossing
 from episode_dsl.checker.quantities import Value
 from episode_dsl.checker.replay import bound_goal
 from episode_dsl.verify.search import Search
 
 BOXES = 70
-"""For each bound, in each case."""
-RETRY_BOXES = 12
+"""At most, for each bound in each case."""
+WORK = 25_000
+"""Boxes times terms: a long formula gets fewer boxes."""
+RETRY_BOXES = 6
 RETRIES = 5
 TOLERANCE = 0.009
 """Of the range."""
@@ -44,10 +47,8 @@ class Bounder:
             if found := self._attempt(bound, 0 if seen is None else 4, exact=True)[0]:
                 return found
         if seen is not None and isfinite(seen):
-            bound, boxes = (
-                seen + (tolerance if limit is None else min(tolerance, (limit - seen) * 0.8)),
-                BOXES,
-            )
+            bound = seen + (tolerance if limit is None else min(tolerance, (limit - seen) * 0.8))
+            boxes = self._boxes()
             for retry in range(RETRIES):
                 bound = rounded_up(bound + 1e-9 * abs(bound))
                 if bound >= loosest or (limit is not None and bound >= limit):
@@ -56,7 +57,7 @@ class Bounder:
                 if found:
                     return found
                 bound += max(excess, 0) * (1.01 + retry / 2) + (tolerance if is_false else tolerance / 10)
-                boxes = boxes if is_false else RETRY_BOXES
+                boxes = max(boxes // 2, RETRY_BOXES) if is_false else RETRY_BOXES
         worth_trying = limit is not None and limit < loosest and seen is not None
         if worth_trying and limit is not None and (found := self._attempt(limit, 20 * BOXES, exact=True)[0]):
             return found
@@ -64,6 +65,11 @@ class Bounder:
             if found := self._attempt(bound, 2, exact=False)[0]:
                 return found
         raise AssertionError("infinity is a bound")
+
+    def _boxes(self) -> int:
+        terms = [term for case in self.cases for term in self.search.bench(case.box)]
+        size = len(terms) * (1 + sum(isinstance(term, Crossing) for term in terms) / len(self.cases))
+        return min(BOXES, max(int(WORK * len(self.cases) ** 0.5 / (size + 1)), RETRY_BOXES))
 
     def _loosest(self) -> float:
         tops = [-inf]

@@ -26,6 +26,7 @@ from episode_dsl.verify.studies import Workbench, round_middle, width
 
 REMEMBERED_BOXES = 1000
 STEPS_PER_BOX = 30
+LEVEL_BONUS = 8
 
 
 @dataclass(frozen=True)
@@ -202,7 +203,10 @@ class Search:
             whole = sum(found.values()) or 1
             for index, score in found.items():
                 scores[index] = scores.get(index, 0) + score / whole * (1 if atom is clause[-1] else 0.4)
-        return sorted(scores, key=lambda index: -scores[index])
+        # One split settles a level for good, and with it which terms of `vary by` apply.
+        return sorted(
+            scores, key=lambda index: -scores[index] * (LEVEL_BONUS if view.box[index].whole else 1)
+        )
 
 
 def _before_corners(box: Box, parent: _Node) -> Box:

@@ -45,7 +45,7 @@ class Verifier:
         search, gap = Search(), None
         try:
             problem = self.checker.problem(claim)
-            heading = {"version": EVIDENCE_VERSION, "claim": problem.fingerprint}
+            heading: Evidence = {"version": EVIDENCE_VERSION, "claim": problem.fingerprint}
         except Rejected as rejection:
             raise error(f"this claim cannot be verified: {rejection.reason}", claim.span) from None
         try:

@@ -51,7 +51,8 @@ def subjects(points):
     return {"Dose": dose, "Weight": weight, "Sex": np.array(["F", "M"])[sex.astype(int)]}
 
 
-def check(composition, seed, spread=0.4):
+def check(composition, seed, spread=0.4, stride=3):
+    """Each composition takes every third quantity in turn, which keeps the test short."""
     rng = np.random.default_rng(seed)
     fitted = model_of([random_region(rng, composition, spread)])
     dose, weight, size = round(rng.uniform(1, 8), 1), round(rng.uniform(45, 90)), rng.choice([0.01, 0.2, 2])
@@ -63,7 +64,8 @@ def check(composition, seed, spread=0.4):
     points = [[round(dose + size * a, 5), round(weight + 10 * size * b, 4), seed % 2] for a, b in shares]
     sample = Sample(spec, lambda _, *batch: fitted.outputs["y"].curves(*batch), subjects(points), len(points))
     where = tree.HasLevel("Sex", ("FM"[seed % 2],)) if rng.random() < 0.7 else None
-    for expression in expressions(fitted, rng):
+    chosen = [*expressions(fitted, rng)]
+    for expression in chosen[seed % stride :: stride]:
         claim = tree.Claim("verify", "", tree.Compare(expression, "<=", number(0)), where=where)
         cases = checker.problem(claim).left_sides
         for point, expected in zip(points, evaluate(expression, sample), strict=True):

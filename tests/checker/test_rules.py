@@ -27,6 +27,7 @@ TABLE = [
     ("sweep,1 derivative,0", "peak.value increases with Dose", "peak.value strictly increases with Dose"),
     ("cases,0,0 each,0 range range", "abs(Dose - 5) <= 5", "abs(Dose - 5) <= 4.5"),
     ("window,0,0 range", "slope(t) < 0 for t in 9 .. inf", "slope(t) < -1e-9 for t in 9 .. inf"),
+    ("root,0,0 range", "time_to(Baseline + 1) <= 3", "time_to(Baseline + 1) <= 0.1"),
     ("formula,0,0 range", "value(9) > 0", "value(9) > 5"),
     ("divide,0,1 range", "1 / Dose <= 1", "1 / Dose < 1"),
     ("ratio,0,0 range", "peak.time * Dose < peak.time * Weight", "peak.time * Dose < peak.time * Weight / 5"),

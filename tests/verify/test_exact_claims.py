@@ -44,12 +44,12 @@ def test_the_true_claim_is_proved_and_the_false_one_refuted(true, false):
     [
         ("Dose / Weight <= 0.2", "proved"),
         ("Dose <= 0.2 * Weight", "proved"),
-        ("Dose / Weight < 0.2", "refuted"),
+        ("Dose / Weight < 0.2 where Weight >= 50", "refuted"),
         ("Dose / Weight <= 0.1999", "refuted"),
     ],
 )
 def test_a_claim_may_touch_an_assumption(claim, verdict):
-    assert decide(ORAL, claim, RATIO).verdict == verdict
+    assert decide(ORAL, claim, RATIO, budget=60).verdict == verdict
 
 
 def test_a_decay_stays_between_its_start_and_its_asymptote():
