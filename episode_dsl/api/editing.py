@@ -99,7 +99,7 @@ def edit(
         draft.notes.append(
             "the edited regions have no confidence bands or prediction intervals now; --data estimates them again"
         )
-    if draft.model == old:
+    if draft.model.edits == old.edits:
         raise error("the edit changes nothing: " + "; ".join(draft.notes))
     return Edited(old, draft.model, [*draft.notes, _VOID], errors)
 

@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Context, Decimal
 from fractions import Fraction
-from math import inf
+from functools import cached_property
+from math import ceil, inf
 
 import numpy as np
 
 from episode_dsl.checker.finding import Counterexample
+from episode_dsl.editing.blending import Blend
 from episode_dsl.editing.changes import overlaps, sample_of
 from episode_dsl.editing.joining import NEW, OLD, Joined
 from episode_dsl.language import tree
@@ -20,6 +22,8 @@ from episode_dsl.verify.verifier import Verifier
 SUBJECTS, TIMES = 1500, 120
 LADDER = (8, 3, 1.5, 1.1)
 """Bounds to try, as multiples of the largest difference seen. The first that is not proved ends the search."""
+LADDER_SHARE = 0.25
+"""Of the budget, for each of them: a bound only informs, while the gate decides."""
 
 _GAP = tree.Unary(
     "abs", tree.Binary("-", *(tree.Quantity(name, "value", (tree.Time(),)) for name in (NEW, OLD)))
@@ -76,7 +80,11 @@ class Distance:
             limit = Context(3, ROUND_CEILING).create_decimal(Decimal(worst.gap * steps.pop(0)))
             if limit >= bound:
                 continue
-            found = self._decide(tree.Compare(_GAP, "<=", tree.Number(Fraction(limit))))
+            number = tree.Number(Fraction(limit))
+            if self._blend and self._blend.proves(number, ceil(LADDER_SHARE * self.budget)):
+                bound = float(limit)
+                continue
+            found = self._decide(tree.Compare(_GAP, "<=", number), share=LADDER_SHARE)
             if found.verdict == "proved":
                 bound = float(limit)
             elif found.counterexample:
@@ -89,23 +97,30 @@ class Distance:
         """A relative amount is a share of the largest absolute value of each subject's old curve in the window."""
         if bound == 0 or (not relative and bound < inf and Fraction(repr(bound)) <= amount):
             return Gate("proved")
+        limits: list[tree.Expression] = [tree.Number(amount)]
         if relative:
-            sides = (
-                tree.Binary("*", tree.Number(sign * amount), extreme)
-                for sign, extreme in zip((1, -1), self._extremes(), strict=True)
-            )
-            found = self._decide(tree.Or(tuple(tree.Compare(_GAP, "<=", side) for side in sides)))
-        else:
-            found = self._decide(tree.Compare(_GAP, "<=", tree.Number(amount)))
-        if found.counterexample:
-            return Gate("refuted", self._refuter(found.counterexample))
-        if relative and self.runs_away(OLD):
+            pairs = zip((1, -1), self._extremes(), strict=True)
+            limits = [tree.Binary("*", tree.Number(sign * amount), extreme) for sign, extreme in pairs]
+        sides = tuple(tree.Compare(_GAP, "<=", limit) for limit in limits)
+        body = tree.Or(sides) if relative else sides[0]
+        # Sampling finds most counterexamples before any box is spent.
+        found = self._decide(body, share=1 / self.budget)
+        if not found.counterexample and relative and self.runs_away(OLD):
             return Gate("unknown", reason="the old curve has no largest size to take a percentage of")
-        return Gate(found.verdict, reason=found.gap)
+        if found.verdict == "unknown":
+            if self._blend and any(self._blend.proves(limit, self.budget // 2) for limit in limits):
+                return Gate("proved")
+            found = self._decide(body)
+        return Gate(found.verdict, found.counterexample and self._refuter(found.counterexample), found.gap)
 
-    def _decide(self, body: tree.Condition, *, tighten: bool = False) -> Decision:
+    @cached_property
+    def _blend(self) -> Blend | None:
+        return Blend.of(self.joined, self.window)
+
+    def _decide(self, body: tree.Condition, *, share: float = 1, tighten: bool = False) -> Decision:
         claim = tree.Claim("verify", "difference", body, self.window)
-        return Verifier(self.joined.spec, self.joined.model, self.budget).decide(claim, tighten=tighten)
+        verifier = Verifier(self.joined.spec, self.joined.model, ceil(share * self.budget))
+        return verifier.decide(claim, tighten=tighten)
 
     def _extremes(self) -> tuple[tree.Quantity, tree.Quantity]:
         low, high = self.window.low, self.window.high

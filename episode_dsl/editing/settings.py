@@ -81,7 +81,8 @@ def _with_given(draft: Draft, place: Place, name: str, given: GivenValue) -> Reg
             )
         if share:
             draft.notes.append(
-                f"{draft.name(place)}: to keep the shape, {parameter} moved for about {max(share, 0.01):.0%} of subjects"
+                f"{draft.name(place)}: to keep the shape, {parameter} had to move "
+                f"for about {max(share, 0.01):.0%} of subjects"
             )
         size = np.where(step > 0, step, LEAST_STEP * np.median(step)) / form.value_scale
         target = size if form.additive else np.log(size).clip(-LINEAR_RANGE, LINEAR_RANGE)

@@ -4,7 +4,6 @@ from textwrap import fill
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import FigureBase
 
 from episode_dsl.curves.curve import Curve
 from episode_dsl.curves.tails import Settling
@@ -15,10 +14,10 @@ from episode_dsl.model.regions import Leaf, Tree
 from episode_dsl.model.typical import Subject, as_batch, curve_of, middle_of
 from episode_dsl.report.model_phrases import OutputWords, labelled, subject_text
 from episode_dsl.report.phrases import counted
-from episode_dsl.report.plotting import BLUE, GREY, ORANGE, PALE, Picture
+from episode_dsl.report.plotting import BLUE, GREY, ORANGE, PALE, WIDTH, Canvas, Picture
 from episode_dsl.report.tracing import trace
 
-_LABEL_SIDES = {"peak": (0, 7, "center"), "nadir": (0, -12, "center"), "end": (-6, 6, "right")}
+_LABEL_SIDES = {"peak": (0, 8, "center"), "nadir": (0, -12, "center"), "end": (-6, 6, "right")}
 _SKETCH_WIDTH = 0.13
 
 
@@ -27,8 +26,8 @@ def map_picture(model: Model, output: str) -> Picture:
     count, depth = len(list(leaves(tree, whole))), _depth(tree)
     branches = min(0.24 * depth, 0.52)
 
-    def draw(figure: FigureBase) -> None:
-        axes = figure.subplots()
+    def draw(canvas: Canvas) -> None:
+        axes = canvas.axes(0.02, 0.08, WIDTH - 0.04, 0.75 * count)
         axes.set(xlim=(-0.01, 1), ylim=(count - 0.5, -0.5))
         axes.set_axis_off()
         rows = iter(range(count))
@@ -52,7 +51,7 @@ def map_picture(model: Model, output: str) -> Picture:
 
         place(tree, whole, 0)
 
-    return Picture(f"Composition map of {output}", 0.2 + 0.75 * count, draw)
+    return Picture(f"Composition map of {output}", 0.16 + 0.75 * count, draw)
 
 
 def _depth(tree: Tree) -> int:
@@ -81,9 +80,10 @@ def _leaf(axes: Axes, model: Model, output: str, index: int, cell: Cell, x: floa
 def curve_picture(model: Model, output: str, subject: Subject) -> Picture:
     curve, words = curve_of(model, output, subject).curve, OutputWords(model, output)
     facts = words.curve(curve)
+    height = max(2.9, 0.3 + 0.33 * len(facts))
 
-    def draw(figure: FigureBase) -> None:
-        axes, side = figure.subplots(1, 2, width_ratios=(3, 1))
+    def draw(canvas: Canvas) -> None:
+        axes = canvas.axes(0.7, 0.2, 4.4, height - 0.65)
         times, values = trace(model, output, curve)
         axes.plot(times, values, color=BLUE)
         axes.set(xlabel=labelled("time", model.time_unit), ylabel=labelled(output, words.unit))
@@ -91,15 +91,13 @@ def curve_picture(model: Model, output: str, subject: Subject) -> Picture:
         _annotate(axes, curve, times[-1])
         if (last := model.outputs[output].observed_times[1]) < times[-1]:
             axes.axvspan(last, times[-1], color=PALE, lw=0, zorder=0, label="beyond the data")
-            axes.legend(loc="best")
-        side.set_axis_off()
-        step = min(0.15, 1 / len(facts))
+            axes.legend(loc="center right")
         for row, (name, text) in enumerate(facts):
-            side.text(0, 1 - row * step, name, va="top", color=GREY)
-            side.annotate(text, (0, 1 - row * step), (0, -10), textcoords="offset points", va="top")
+            canvas.text(5.22, 0.2 + 0.33 * row, name, color=GREY)
+            canvas.text(5.22, 0.34 + 0.33 * row, text, fontsize=7.5)
 
     title = f"Typical curve of {output} for {subject_text(model, subject)}"
-    return Picture(title, max(2.9, 0.5 + 0.33 * len(facts)), draw)
+    return Picture(title, height, draw)
 
 
 def _annotate(axes: Axes, curve: Curve, horizon: float) -> None:
@@ -109,7 +107,7 @@ def _annotate(axes: Axes, curve: Curve, horizon: float) -> None:
         axes.plot(point.time, point.value, "o", color=ORANGE, ms=5, zorder=3)
         # Beside a slope, the free side is the one that the curve leaves behind.
         rises = composition.motifs[min(index, len(composition.motifs) - 1)].direction > 0
-        dx, dy, align = _LABEL_SIDES.get(composition.points[index], (6, -9 if rises else 4, "left"))
+        dx, dy, align = _LABEL_SIDES.get(composition.points[index], (7, -8 if rises else 1, "left"))
         name = composition.point_name(index)
         axes.annotate(name, (point.time, point.value), (dx, dy), textcoords="offset points", ha=align)
         if index:

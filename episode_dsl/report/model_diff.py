@@ -17,6 +17,8 @@ from episode_dsl.report.model_terminal import fact_table
 from episode_dsl.report.phrases import exact, number, with_unit
 from episode_dsl.report.terminal import COLOURS, bullets, plain
 
+LOOSE = 2
+
 
 @dataclass(frozen=True)
 class OutputDifference:
@@ -76,6 +78,8 @@ def _sizes(found: OutputDifference) -> Iterator[tuple[str, str]]:
         yield "bound", "inf: no finite bound was proved; try a --window, or a larger --budget"
     if found.seen:
         yield "seen", _witness(found, found.seen)
+        if LOOSE * found.seen.gap < found.bound < inf:
+            yield "", "the true largest difference lies between the two; a larger --budget may narrow the gap"
 
 
 def _witness(found: OutputDifference, witness: Witness) -> str:
@@ -83,10 +87,9 @@ def _witness(found: OutputDifference, witness: Witness) -> str:
     gap, old, new = (
         with_unit(short(v), model.outputs[OLD].unit) for v in (witness.gap, witness.old, witness.new)
     )
-    subject = {
-        n: v if isinstance(v, str) or witness is not found.seen else float(f"{v:.6g}")
-        for n, v in witness.subject.items()
-    }
+    subject = dict(witness.subject)
+    if witness is found.seen:
+        subject |= {name: float(f"{v:.6g}") for name, v in subject.items() if not isinstance(v, str)}
     time = with_unit(short(witness.time) if witness is found.seen else exact(witness.time), model.time_unit)
     return f"{gap} (old {old}, new {new}) for {subject_text(model, subject)} at t = {time}"
 
@@ -94,11 +97,8 @@ def _witness(found: OutputDifference, witness: Witness) -> str:
 def _gate(found: OutputDifference, gate: Gate, within: str) -> Iterator[RenderableType]:
     unit = found.distance.joined.model.outputs[OLD].unit
     relative = within.endswith("%")
-    limit = (
-        f"{within} of the largest absolute value of the same subject's old curve"
-        if relative
-        else with_unit(within, unit)
-    )
+    whole = "the largest absolute value of the same subject's old curve"
+    limit = f"{within} of {whole}" if relative else with_unit(within, unit)
     yield Text.assemble(
         (f" {gate.verdict.upper()} ", f"bold reverse {COLOURS[gate.verdict]}"),
         plain(f" {found.output} always stays within {limit}"),
@@ -108,4 +108,7 @@ def _gate(found: OutputDifference, gate: Gate, within: str) -> Iterator[Renderab
         share = f"; that is {witness.gap / witness.size:.1%} of {size}" if relative and witness.size else ""
         yield fact_table([("counterexample", _witness(found, witness) + share)])
     elif gate.reason:
-        yield fact_table([("because", gate.reason), ("try", "a finite --window, or a larger --budget")])
+        endless = found.distance.window.high is None
+        yield fact_table(
+            [("because", gate.reason), ("try", "a finite --window, or " * endless + "a larger --budget")]
+        )

@@ -11,9 +11,9 @@ from episode_dsl.model.fitted import Model
 from episode_dsl.model.typical import Subject, choose_subject
 from episode_dsl.report.curve_pictures import curve_picture, map_picture
 from episode_dsl.report.effect_pictures import effect_pictures
-from episode_dsl.report.plotting import WIDTH, Format, Picture, figure_bytes, new_figure, style
+from episode_dsl.report.plotting import WIDTH, Canvas, Format, Picture, blank_figure, figure_bytes, style
 
-PAGE_HEIGHT = 10.0
+PAGE_HEIGHT, MARGIN = 10.2, 0.4
 
 
 def map_figure(model: Model, output: str) -> Figure:
@@ -56,13 +56,12 @@ def pictures_file(pictures: Sequence[Picture], format: Format) -> bytes:
 
 @style()
 def sheet(pictures: Sequence[Picture], least_height: float = 0) -> Figure:
-    heights = [_height(picture) for picture in pictures]
-    heights += [spare] if (spare := least_height - sum(heights)) > 0.1 else []
-    figure = new_figure(WIDTH, sum(heights))
-    parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False, hspace=0)
-    for picture, part in zip(pictures, parts.flat, strict=False):
-        part.suptitle("\n".join(_title(picture)), x=0.01, ha="left", weight="bold")
-        picture.draw(part)
+    figure = blank_figure(WIDTH + 2 * MARGIN, max(sum(map(_height, pictures)), least_height) + 2 * MARGIN)
+    bottom = MARGIN
+    for picture in pictures:
+        Canvas(figure, MARGIN, bottom).text(0, 0.1, "\n".join(_title(picture)), weight="bold", fontsize=9)
+        bottom += _height(picture)
+        picture.draw(Canvas(figure, MARGIN, bottom - picture.height))
     return figure
 
 

@@ -19,10 +19,11 @@ KEY = (
     "An effect such as ×1.2 multiplies the typical size, and the features' effects multiply together. "
     "One such as +1.2 is added."
 )
+NEGLIGIBLE = 0.005
 _NOUNS = {
     "terminal_half_life": "terminal half-life",
     "doubling_time": "doubling time",
-    "start.slope": "first slope, in size",
+    "start.slope": "steepness at the start",
 }
 
 
@@ -58,13 +59,15 @@ class OutputWords:
         def at(index: int) -> str:
             return f"{self.reading(effect.owner, readings[index])} at {short(grid[index])}"
 
+        if effect.size < NEGLIGIBLE:
+            return f"negligible: under {NEGLIGIBLE:.1%}"
         if isinstance(term, LevelTerm):
             pairs = zip(grid, readings, strict=True)
             return ", ".join(f"{self.reading(effect.owner, value)} for {label}" for label, value in pairs)
         unit, steps = self.model.features[term.feature].unit, np.diff(readings).round(12)
         if (steps >= 0).all() or (steps <= 0).all():
             verb = "rises" if steps.max() > 0 else "falls" if steps.min() < 0 else "stays"
-            return with_unit(f"{verb} from {at(0)} to {at(-1)}", unit)
+            return f"{verb} from {at(0)} to {with_unit(at(-1), unit)}"
         lowest, highest = int(readings.argmin()), int(readings.argmax())
         return with_unit(f"not monotone: least {at(lowest)}, most {at(highest)}", unit)
 
@@ -151,7 +154,7 @@ def subject_text(model: Model, subject: Subject) -> str:
 
 def effect_name(effect: Effect) -> str:
     when = effect.term.when
-    return f"{effect.term.feature} ({when.feature} = {when.level})" if when else effect.term.feature
+    return f"{effect.term.feature} if {when.feature} = {when.level}" if when else effect.term.feature
 
 
 def noun_of(found: Property) -> str:

@@ -83,9 +83,15 @@ def _branch(words: OutputWords, outline: Outline, node: Tree, cell: Cell, who: s
 
 
 def _properties(words: OutputWords, properties: list[Property]) -> Table:
-    table = grid("")
-    widest = min(max((cell_len(effect_name(e)) for p in properties for e in p.effects), default=0), 28) + 2
-    for name, summary, found in words.properties(properties):
+    """Effects stand under their property rather than beside it, where long names would leave them no room."""
+    table = grid()
+    widest = min(max((cell_len(effect_name(e)) for p in properties for e in p.effects), default=0), 40) + 2
+    rows = words.properties(properties)
+    longest = max(len(name) for name, _, _ in rows)
+    for name, summary, found in rows:
+        heading = grid("bold")
+        heading.pad_edge = False
+        heading.add_row(plain(name.ljust(longest)), plain(summary))
         effects = Table.grid(padding=(0, 0, 0, 2), pad_edge=True)
         effects.add_column(width=widest, overflow="fold")
         effects.add_column(width=SPARK + 2)
@@ -94,5 +100,5 @@ def _properties(words: OutputWords, properties: list[Property]) -> Table:
             effects.add_row(
                 plain(effect_name(effect)), Sparkline(effect.at(effect.grid)), plain(words.effect(effect))
             )
-        table.add_row(plain(name), Group(plain(summary), effects) if found else plain(summary))
+        table.add_row(Group(heading, effects) if found else heading)
     return table

@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 import matplotlib
 import matplotlib.style
-from matplotlib.figure import Figure, FigureBase
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from episode_dsl.language.diagnostics import printable
@@ -81,15 +82,44 @@ def figure_bytes(figure: Figure, format: Format) -> bytes:
 
 
 @dataclass(frozen=True)
+class Canvas:
+    """A strip of a figure, `WIDTH` across, measured in inches from its top left corner.
+
+    Placing axes by hand is several times faster than a layout engine, which draws every tick to measure it.
+    """
+
+    figure: Figure
+    left: float = 0.0
+    top: float = 0.0
+
+    def point(self, x: float, y: float) -> tuple[float, float]:
+        width, height = self.figure.get_size_inches()
+        return (self.left + x) / width, 1 - (self.top + y) / height
+
+    def axes(self, x: float, y: float, width: float, height: float) -> Axes:
+        (left, bottom), (right, top) = self.point(x, y + height), self.point(x + width, y)
+        return self.figure.add_axes((left, bottom, right - left, top - bottom))
+
+    def text(self, x: float, y: float, text: str, **style: Any) -> None:
+        self.figure.text(*self.point(x, y), text, va="top", **style)
+
+
+@dataclass(frozen=True)
 class Picture:
     """Something to draw, on a figure of its own or on part of a sheet."""
 
     title: str
     height: float
-    draw: Callable[[FigureBase], None]
+    draw: Callable[[Canvas], None]
 
     @style()
     def figure(self) -> Figure:
-        figure = new_figure(WIDTH, self.height)
-        self.draw(figure)
+        figure = blank_figure(WIDTH, self.height)
+        self.draw(Canvas(figure))
         return figure
+
+
+@style()
+def blank_figure(width: float, height: float) -> Figure:
+    """Without a layout engine."""
+    return _StyledFigure(figsize=(width, height))

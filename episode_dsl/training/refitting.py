@@ -13,9 +13,8 @@ from episode_dsl.editing.properties import name_of
 from episode_dsl.editing.terms import order_of
 from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import error
-from episode_dsl.model.fitted import OutputModel
 from episode_dsl.model.gam import Floats
-from episode_dsl.model.regions import Leaf, Region, regions_of
+from episode_dsl.model.regions import Region, regions_of
 from episode_dsl.training import regions
 from episode_dsl.training.assembly import assemble
 from episode_dsl.training.bands import with_bands
@@ -23,22 +22,26 @@ from episode_dsl.training.problem import RegionProblem
 from episode_dsl.training.sample import Sample
 from episode_dsl.training.scaling import Scales
 from episode_dsl.training.steps import bounded_step
-from episode_dsl.training.variation import vary_output, with_trace
+from episode_dsl.training.variation import with_variation
 
 STEPS = 60
 SETTLED = 1e-4
 
 
 def refit(draft: Draft, places: list[Place], spec: tree.Spec, subjects: Subjects) -> None:
-    for output in spec.outputs:
-        if not (own := [place for place in places if place.output == output.name]):
-            continue
-        for place in own:
+    outputs = tuple(output for output in spec.outputs if any(place.output == output.name for place in places))
+    for output in outputs:
+        for place in (place for place in places if place.output == output.name):
             _refit_region(draft, place, spec, output, subjects)
-        model = draft.model.outputs[output.name]
-        varied = vary_output(model, output, subjects, spec.fit.seed).regions
-        mixed = tuple(varied[i] if Place(output.name, i) in own else r for i, r in enumerate(model.regions))
-        draft.update(output.name, regions=mixed, traces=with_trace(model, output.name, subjects).traces)
+    varied = with_variation(draft.model, replace(spec, outputs=outputs), subjects).outputs
+    for name in (output.name for output in outputs):
+        # The other regions keep their own estimates, which go with the data that they were fitted to.
+        banded = with_bands(varied[name], name, subjects)
+        mixed = (
+            banded.regions[index] if Place(name, index) in places else region
+            for index, region in enumerate(draft.model.outputs[name].regions)
+        )
+        draft.update(name, regions=tuple(mixed), traces=varied[name].traces)
     if len(places) == sum(len(output.regions) for output in draft.model.outputs.values()):
         _describe_data(draft, spec, subjects)
 
@@ -78,13 +81,7 @@ def _refit_region(
     if pins := pins_of(draft, place):
         wanted = pinned(draft, place, problem.region(problem.coefficients), pins)
         problem = _holding(problem, {name_of(pin): wanted.parameters[name_of(pin)].intercept for pin in pins})
-    alone = OutputModel(
-        tree=Leaf(region=0), regions=(problem.region(problem.coefficients),), observed_times=(0, 0)
-    )
-    [(_, banded)] = with_bands([(OutputPlan(output, (candidate,)), alone)], [problem])
-    fitted = (*model.regions[: place.index], *banded.regions, *model.regions[place.index + 1 :])
-    draft.update(output.name, regions=fitted, calibration=None)
-    draft.touched.add(place)
+    draft[place] = problem.region(problem.coefficients)
 
 
 def _candidate(region: Region, spec: tree.Spec) -> Candidate:

@@ -1,0 +1,126 @@
+from fractions import Fraction
+from math import inf, prod
+
+import numpy as np
+import pytest
+from flint import fmpq
+
+from episode_dsl import EpisodeError, diff, edit
+from episode_dsl.api.models import Model
+from episode_dsl.checker.replay import Checker
+from episode_dsl.editing import blending
+from episode_dsl.editing.joining import join
+from episode_dsl.language.tree import Number
+from episode_dsl.model.gam import Gam
+from episode_dsl.model.storage import model_text
+from tests.commands.running import run
+from tests.curves.random_models import FEATURES, model_of
+from tests.editing.models import DECAY, GROWTH, LAID_OUT, SUBJECTS, by_sex, model, oral, region, spline
+
+
+def decay(shift=0.0):
+    """The start is e^shift × 2 or 1, and a shift changes the curve most there."""
+    start = Gam(intercept=shift, terms=[by_sex(np.log(2), 0)])
+    return model(region(DECAY, {"start.value": start}, asymptote=0))
+
+
+def test_equal_models_differ_by_exactly_nothing():
+    found = diff(oral(), oral(), within="0%")
+    assert (found.bounds, found.verdict) == ({"y": 0}, "pass")
+    assert "identical" in str(found)
+
+
+@pytest.mark.parametrize(
+    ("within", "status"), [("6%", 0), ("4%", 1), ("0.11", 0), ("0.09", 1), ("-1", 2), ("ten", 2)]
+)
+def test_the_gate(within, status, tmp_path):
+    decay().save(tmp_path / "old.json")
+    decay(np.log(1.05)).save(tmp_path / "new.json")
+    done = run("diff", "old.json", "new.json", f"--within={within}", cwd=tmp_path)
+    assert done.status == status
+    assert ("counterexample" in done.out) == (status == 1)
+
+
+def test_the_bound_holds_and_is_near():
+    assert 0.1 <= diff(decay(), decay(np.log(1.05))).bounds["y"] < 0.12
+
+
+def test_a_percentage_is_of_each_subjects_own_curve():
+    start = Gam(intercept=0, terms=[by_sex(np.log(2), np.log(1.15))])
+    found = diff(decay(), model(region(DECAY, {"start.value": start}, asymptote=0)), within="10%")
+    assert found.verdict == "fail"
+    assert "Sex = M" in str(found)
+
+
+def test_a_bound_covers_what_predict_shows():
+    life = Gam(intercept=0, terms=[spline("Dose", 0, 0.3, 0.1, 0.5)])
+    old = model(region(DECAY, {"terminal_half_life": life}, start=1, asymptote=0))
+    new = edit(old, drop="Dose").model
+    before, after = (each.predict(SUBJECTS, np.linspace(0, 10, 200)).y_pred for each in (old, new))
+    assert (seen := (after - before).abs().max()) <= diff(old, new).bounds["y"] < 2 * seen
+
+
+def test_a_sliver_between_two_splits_is_found():
+    old = model(region(DECAY, start=1, asymptote=0), region(DECAY, start=2, asymptote=0))
+    found = diff(old, edit(old, split="Dose <= 5.000001").model, within="10%")
+    assert found.verdict == "fail"
+    assert 1 <= found.bounds["y"] < 1.2
+    assert "where Dose > 5 and Dose <= 5.000001" in str(found)
+
+
+def test_growth_has_no_finite_bound_without_a_window():
+    old, new = (model(region(GROWTH, {"doubling_time": Gam(intercept=z)}, start=1)) for z in (0, 0.01))
+    endless = diff(old, new, within="10%")
+    assert (endless.bounds, endless.exit_status) == ({"y": inf}, 3)
+    assert diff(old, new, within=1).verdict == "fail"
+    assert diff(old, new, within="10%", window="0..2").verdict == "pass"
+
+
+def test_unchanged_growth_does_not_hide_the_rest():
+    old = model(region(GROWTH, start=1), region(DECAY, start=1, asymptote=0))
+    found = diff(old, edit(old, set="asymptote = 0.05").model, within="10%")
+    assert found.verdict == "pass"
+    assert 0.05 <= found.bounds["y"] < 0.06
+
+
+def test_only_the_shared_domain_counts():
+    females = {**FEATURES, "Sex": FEATURES["Sex"].model_copy(update={"levels": ("F",)})}
+    steady = region(DECAY, start=2, asymptote=0)
+    narrow = Model(model_of([steady], features=females, declarations=LAID_OUT.replace('"F", "M"', '"F"')))
+    assert diff(decay(), narrow, within="1%").verdict == "pass"
+    assert diff(decay(), model(steady), within="1%").verdict == "fail"
+
+
+def test_models_that_cannot_be_compared():
+    old = decay()._fitted
+    with pytest.raises(EpisodeError, match="time is in no unit in the old one, and in h"):
+        diff(Model(old), Model(old.model_copy(update={"time_unit": "h"})))
+    with pytest.raises(EpisodeError, match="the window cannot be"):
+        diff(Model(old), Model(old), window="soon")
+
+
+def test_a_blend_runs_exactly_from_the_old_model_to_the_new():
+    old = oral()
+    new = edit(old, drop="Weight", monotone="peak.value increases with Dose").model
+    joined = join(old._fitted, new._fitted, "y")
+    outputs = Checker(model_text(joined.model), joined.spec).outputs
+    blended = blending._tree(outputs["old"], outputs["new"], "λ")
+
+    def raw(gam, subject):
+        return gam.intercept + sum(prod(spline(subject[name]) for spline, name in term) for term in gam.terms)
+
+    for dose, weight, sex in ((1, 110, 0), (4, 45, 1), (10, 71, 1)):
+        for share, name in enumerate(("old", "new")):
+            subject = {"Dose": fmpq(dose), "Weight": fmpq(weight), "Sex": fmpq(sex), "λ": fmpq(share)}
+            for parameter, gam in outputs[name].parameters.items():
+                assert raw(blended.parameters[parameter], subject) == raw(gam, subject)
+
+
+@pytest.mark.parametrize("shift", [0.001, -0.001])
+def test_a_blend_proves_small_differences_and_nothing_false(shift):
+    joined = join(decay()._fitted, decay(shift)._fitted, "y")
+    blend = blending.Blend.of(joined, joined.spec.time_span)
+    assert blend.proves(Number(Fraction("0.0022")), 200)
+    assert not blend.proves(Number(Fraction("0.0019")), 200)
+    other = join(decay()._fitted, edit(decay(), set="asymptote = 0.1").model._fitted, "y")
+    assert blending.Blend.of(other, other.spec.time_span) is None
