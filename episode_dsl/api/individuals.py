@@ -1,6 +1,7 @@
 """Rows to predict, matched with their subjects' samples."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,10 @@ from episode_dsl.model.gam import Features
 from episode_dsl.model.individual import Observed, Posterior, condition
 from episode_dsl.model.regions import regions_of
 from episode_dsl.model.variation import Indices, groups
+from episode_dsl.training.calibration import reaches
+
+STRANGE = 6.0
+"""A normal score. Such a sample is more likely a slip than a subject."""
 
 
 def subject_labels(spec: tree.Spec, rows: pd.DataFrame, samples: Samples) -> NDArray[np.str_]:
@@ -69,12 +74,22 @@ class Individuals:
         curve = rows.curve if rows else np.empty(0, dtype=np.intp)
         return np.bincount(curve, minlength=len(self.samples.subjects) + 1)[self.sampled]
 
-    def warnings(self, name: str) -> list[Diagnostic]:
-        if not len(lacking := pd.unique(self.labels[self.counts(name) == 0])):
-            return []
-        message = f"{self.samples.file} has no sample of `{name}` for {counted(len(lacking), 'subject')}"
-        advice = f"their rows get the typical curve, and have 0 in `{name}_samples`"
-        return [Diagnostic(f"{message}: {listed(lacking)}", help=advice)]
+    def warnings(self, name: str, output: OutputModel) -> Iterator[Diagnostic]:
+        subjects, file = self.samples.subjects, self.samples.file
+        if len(lacking := pd.unique(self.labels[self.counts(name) == 0])):
+            yield Diagnostic(
+                f"{file} has no sample of `{name}` for {counted(len(lacking), 'subject')}: {listed(lacking)}",
+                help=f"their rows get the typical curve, and have 0 in `{name}_samples`",
+            )
+        if rows := subjects.observations.get(name):
+            rows = rows.select(np.isin(rows.curve, self.sampled) & ~rows.censored)
+            reach = reaches(output, replace(subjects, features=self.when_sampled), rows)
+            if len(strange := subjects.labels[np.unique(rows.curve[reach > STRANGE])]):
+                yield Diagnostic(
+                    f"{file} has a sample of `{name}` far outside what the model expects, for "
+                    f"{counted(len(strange), 'subject')}: {listed(strange)}",
+                    help="check its value, unit and time; the subject's curve may be unreliable",
+                )
 
     def posterior(self, name: str, output: OutputModel) -> Posterior:
         """By case, padded to the region with the most parameters."""

@@ -88,7 +88,7 @@ class Model:
                         f"in row {read.line[row[first]]}"
                     )
                 _add_column(table, f"{name}_{suffix}", values)
-            notes += individuals.warnings(name) if individuals else ()
+            notes += individuals.warnings(name, output) if individuals else ()
             notes += interval_warnings(name, output) if interval else ()
         return table, notes
 

@@ -1,8 +1,7 @@
 """Subjects' own curves, and observations simulated from them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +24,8 @@ class Group:
     region: Region
     members: Indices
     features: Features
+    typical: Mapping[str, Floats]
+    """The members' typical raw parameters."""
     rows: Indices
     subject: Indices
     """For each row, in rising order: its position among the members."""
@@ -37,20 +38,20 @@ class Group:
         with np.errstate(all="ignore"):
             for first in range(0, len(self.members), step):
                 curves = self._draw(slice(first, first + step), effects)
-                low, high = np.searchsorted(self.subject, [first, first + step])
-                for start in range(low, high, step):
-                    block = slice(start, min(start + step, high))
-                    result[block] = curves.take(self.subject[block] - first).value(self.time[block, None])
+                rows = np.arange(*np.searchsorted(self.subject, [first, first + step]))
+                counts = np.bincount(self.subject[rows] - first)
+                # Where all have as many rows, times broadcast against the curves, which then need no copying.
+                even = counts.min() == counts.max()
+                pieces = len(rows) // step + 1
+                for block in np.array_split(rows.reshape(len(counts), -1).T if even else rows, pieces):
+                    own = curves if even else curves.take(self.subject[block] - first)
+                    result[block] = own.value(self.time[block][..., None])
         return result.T
-
-    @cached_property
-    def _typical(self) -> dict[str, Floats]:
-        return self.region.raw(self.features, len(self.members))
 
     def _draw(self, members: slice, effects: Floats) -> Curve:
         raw = {}
         for index, (name, link) in enumerate(self.region.form.parameters.items()):
-            typical, effect = self._typical[name][members, None], effects[:, members, index].T
+            typical, effect = self.typical[name][members, None], effects[:, members, index].T
             raw[name] = typical * np.exp(effect) if link == "positive" else typical + effect
         features = {name: values[members] for name, values in self.features.items()}
         return self.region.variants(features, len(self.members[members]), raw)
@@ -59,7 +60,10 @@ class Group:
         """Those rows, and the members that still have one."""
         kept, subject = np.unique(self.subject[rows], return_inverse=True)
         features = {name: values[kept] for name, values in self.features.items()}
-        return Group(self.region, self.members[kept], features, self.rows[rows], subject, self.time[rows])
+        typical = {name: values[kept] for name, values in self.typical.items()}
+        return Group(
+            self.region, self.members[kept], features, typical, self.rows[rows], subject, self.time[rows]
+        )
 
 
 def groups(
@@ -75,7 +79,7 @@ def groups(
             rows = own[first : first + step]
             members, position = np.unique(subject[rows], return_inverse=True)
             chosen = {name: values[members] for name, values in features.items()}
-            yield Group(region, members, chosen, rows, position, time[rows])
+            yield Group(region, members, chosen, region.raw(chosen, len(members)), rows, position, time[rows])
 
 
 def simulate(

@@ -61,6 +61,11 @@ def test_a_subject_without_samples_is_named_and_marked():
     assert table.conc_upper[1] == pytest.approx(typical.conc_upper[1])
 
 
+def test_a_sample_in_the_wrong_unit_is_pointed_out():
+    with pytest.warns(UserWarning, match="far outside what the model expects, for 1 subject: p"):
+        model().predict(ROWS[:1], [3], observed=SAMPLES.assign(conc=[8000, 7000]))
+
+
 def test_both_layouts_of_the_samples_agree():
     like_training = SAMPLES.set_axis(["ID", "TIME", "DV"], axis=1).assign(Dose=200, Arm="a")[::-1]
     plain, trained = (model().predict(ROWS[:1], [1, 9], observed=each) for each in (SAMPLES, like_training))
