@@ -8,7 +8,7 @@ from episode_dsl.compiler.atoms import conjuncts, holds_for_shape, outputs_in, q
 from episode_dsl.compiler.building import IMPOSSIBLE, build_in
 from episode_dsl.compiler.feasibility import is_feasible
 from episode_dsl.compiler.plan import Candidate, Enforcement, OutputPlan, Plan
-from episode_dsl.compiler.zones import Zone, box_of, divide, is_box, is_inhabited
+from episode_dsl.compiler.zones import Zone, box_of, divide, is_box, is_inhabited, is_sliver
 from episode_dsl.curves.compositions import Composition
 from episode_dsl.curves.form import Form
 from episode_dsl.language import tree
@@ -108,6 +108,12 @@ def _zones(output: tree.Output, claims: Sequence[tree.Claim], spec: tree.Spec) -
 
     dividing = [claim for claim in claims if claim.where and changes_structure(claim)]
     for count, zone in enumerate(divide([box_of(claim.where, spec) for claim in dividing], spec)):
+        if is_sliver(zone):
+            raise error(
+                f"these requirements divide `{output.name}` at a limit that belongs to the upper side",
+                dividing[-1].span,
+                "a split in the model keeps its limit on the lower side: write `<=` and `>`, not `<` and `>=`",
+            )
         if count == MAX_ZONES:
             raise error(
                 f"the `where` of the requirements divide `{output.name}` into more than {MAX_ZONES} parts",

@@ -51,6 +51,14 @@ def _threshold(limit: Fraction, relation: str) -> float:
     )
 
 
+def is_sliver(zone: Zone) -> bool:
+    """Whether the zone is only the overlap that `x < c` and `x >= c` leave, since a split is always `x <= c`."""
+    cuts = [cut for cut, _ in zone if cut.threshold is not None]
+    return any(
+        a.feature == b.feature and a.threshold == nextafter(b.threshold or 0, inf) for a in cuts for b in cuts
+    )
+
+
 def divide(boxes: Sequence[Zone], spec: tree.Spec, zone: Zone = ()) -> Iterator[Zone]:
     """Zones that cover the domain, left before right, each wholly inside or outside every box."""
     for box in boxes:

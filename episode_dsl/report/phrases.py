@@ -109,7 +109,8 @@ def verdict_text(certificate: Certificate) -> str:
 def validation_texts(certificate: Certificate) -> list[str]:
     if (validation := certificate.validation) is None:
         return [
-            f"not validated: {'the spec says `folds 0`' if certificate.trained else 'the model was given'}"
+            "not validated: no cross-validation was "
+            + ("scored" if certificate.trained else "run on this given model")
         ]
     constrained = any(claim.verb == "require" for claim in certificate.claims)
     texts = []

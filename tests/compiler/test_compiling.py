@@ -98,6 +98,15 @@ def test_an_inclusive_limit_stays_inside_its_zone():
     assert shapes(high) == ["(-+h)", "(--b, -+h)"]
 
 
+def test_complementary_zones_must_give_the_limit_to_the_lower_side():
+    assert (
+        len(plan_for("shape any", "shape is growth where Dose <= 5", "shape is decay where Dose > 5").outputs)
+        == 2
+    )
+    with pytest.raises(EpisodeError, match="write `<=` and `>`"):
+        plan_for("shape any", "shape is growth where Dose < 5", "shape is decay where Dose >= 5")
+
+
 def test_opposite_requirements_on_separate_subjects_are_no_contradiction():
     assert plan_for(ORAL, "peak.value < 5 where Dose < 2", "peak.value > 9 where Dose > 8").outputs
     assert (

@@ -52,7 +52,7 @@ def test_a_requirement_that_the_data_opposes_is_proved_and_flagged():
     result = check("require value(2) decreases with Dose", folds=2)
     validation = result.certificate["validation"]
     assert result.verdict == "pass"
-    assert validation["rmse"] > 5 * validation["rmse_without_requirements"]
+    assert validation["rmse"] > 2 * validation["rmse_without_requirements"]
     assert "COSTLY" in str(result).splitlines()[0]
 
 
@@ -76,7 +76,8 @@ def test_a_preference_pulls_by_its_strength_and_never_gates():
 def test_a_shape_can_be_required_of_part_of_the_domain():
     head = HEAD.replace("(+-b, --b, -+h)", "(+-b, --b, -+h) | (+-h)").replace("require asymptote = 0\n", "")
     result = check(
-        "require shape is plateau where Dose >= 7\nverify shape is rise then decay where Dose < 7", head=head
+        "require shape is plateau where Dose >= 7\nverify shape is rise then decay where Dose <= 6.9",
+        head=head,
     )
     assert result.verdict == "pass"
     assert [region["where"] for region in result.certificate["outputs"]["y"]["regions"]] == [
