@@ -93,10 +93,11 @@ class Bounder:
                 yield short
 
     def _attempt(self, bound: float, boxes: int, *, exact: bool) -> tuple[dict[str, Any] | None, float, bool]:
+        """An exact attempt may use every rule, since its excess is not read."""
         relation, proofs, excess = "<=" if self.sign > 0 else ">=", [], -inf
         for case in self.cases:
             goal = bound_goal(case, relation, self.sign * bound)
-            outcome = self.search.prove(goal, case.box, boxes, exact=exact, ratios=False)
+            outcome = self.search.prove(goal, case.box, boxes, exact=exact, ratios=exact)
             if outcome.is_false:
                 return None, outcome.excess, True
             proofs.append(outcome.proof)
