@@ -12,10 +12,11 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from episode_dsl.api.reporting import notebook_html
+from episode_dsl.api.reporting import _read_predictions, notebook_html
 from episode_dsl.certificate.document import Errors, Validation
 from episode_dsl.certificate.predictions import parse_predictions
 from episode_dsl.report.document import blocks, validation
+from episode_dsl.report.document.claim_figures import Bar, counterexample_figure, ranges_figure
 from episode_dsl.report.document.draft import Draft
 from episode_dsl.report.document.fit_figures import Fit, goodness_of_fit, predictive_check
 from episode_dsl.report.document.forest import forest
@@ -141,6 +142,25 @@ def test_the_notebook_fragment_shows_each_claim_as_text(result):
     assert trial.LABEL in fragment.text_content()
 
 
+def test_a_bar_is_labelled_with_its_range_and_lies_on_the_right_side_of_its_limit(sources):
+    claim = sources.certificate.claims[2]
+    [axes] = ranges_figure([Bar("early", claim, (1, 2), "1 .. 2 h")]).axes
+    assert [text.get_text() for text in axes.texts] == ["early", "limit 3", "proved; range 1 .. 2 h"]
+    (limit, _), (low, high) = (line.get_xdata() for line in axes.lines[:2])
+    assert high - low == pytest.approx(limit - high)
+    assert low < high
+
+
+def test_a_counterexample_s_picture_marks_the_value_that_breaks_the_limit(sources):
+    entry = sources.certificate.claims[1]
+    [axes] = counterexample_figure(sources, sources.spec.claims[1], entry).axes
+    lines = {line.get_label(): line.get_xydata() for line in axes.lines}
+    found = entry.counterexample
+    np.testing.assert_allclose(lines["the value that is tested"], [[found.time, found.value]], rtol=1e-5)
+    assert {*lines["the claim's limit"][:, 1]} == {2}
+    assert lines["the subject's curve"][:, 1].max() > 2
+
+
 def test_the_forest_plot_shows_ratios_that_predict_gives(result, sources):
     figure, _ = forest(sources, "y")
     peaks = figure.axes[0]
@@ -167,6 +187,12 @@ def test_the_fit_pictures_hold_the_observations(result, sources):
     [check] = predictive_check(fit)[0].axes
     [median] = (line for line in check.lines if line.get_label() == "observed median")
     np.testing.assert_allclose(median.get_ydata(), study.groupby(study.time > 3).y.median())
+
+
+def test_levels_that_look_like_numbers_stay_labels(result):
+    content = json.loads(result._predictions)
+    content["features"][trial.ARM] = ["1", "01", "2", "1"]
+    assert _read_predictions(json.dumps(content)).features[trial.ARM] == ("1", "01", "2", "1")
 
 
 def test_without_predictions_the_report_says_so_and_still_gives_the_errors(sources):

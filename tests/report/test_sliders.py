@@ -71,6 +71,7 @@ return SETTINGS.map(([dose, weight, level]) => {
     curve: corners(all(".curve")[0]),
     points: all(".point").map((point) => point.textContent),
     limits: Object.fromEntries(all(".limit").map((limit) => [limit.textContent, corners(limit.firstChild)])),
+    far: all(".far data").map((level) => Number(level.value)),
     probe: Number(all(".probe data")[0].value),
     breaks: all("#explorer-notes .bad").map((note) => note.textContent),
     levels: all("option").map((option) => option.textContent),
@@ -108,11 +109,14 @@ def test_the_sliders_redraw_the_curve_that_predict_gives(result, views):
 def test_limits_are_drawn_where_the_claims_put_them_and_only_for_their_subjects(views):
     for (dose, *_), view in zip(SETTINGS, views, strict=True):
         limits = {name[:10]: read_off(view, corners) for name, corners in view["limits"].items()}
-        assert set(limits) == {"washout", trial.LABEL[:10], *(["early", "scaled"] if dose <= 8 else [])}
+        shown = {2.5: ["early", "scaled"], 5: ["early"], 8: ["early"]}.get(dose, [])
+        assert set(limits) == {"washout", trial.LABEL[:10], *shown}
+        assert view["far"] == ([2.5 * dose] if dose in (5, 8) else [])
         np.testing.assert_allclose(limits[trial.LABEL[:10]][1], 2, atol=1e-4)
-        if dose <= 8:
+        if "early" in shown:
             np.testing.assert_allclose(limits["early"][0], 3, atol=1e-4)
-            np.testing.assert_allclose(limits["scaled"][1], 5 * dose, atol=1e-4)
+        if "scaled" in shown:
+            np.testing.assert_allclose(limits["scaled"][1], 2.5 * dose, atol=1e-4)
             assert limits["scaled"][0].mean() == pytest.approx(2, abs=1e-4)
 
 

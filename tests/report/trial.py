@@ -29,7 +29,7 @@ output y [mg/L]
 CLAIMS = f"""require washout: asymptote = 0
 verify "{LABEL}": value(t) <= 2 for t in 0 .. inf
 verify early: peak before t = 3 [h] where Dose <= 8
-verify scaled: peak.value / Dose <= 5 where Dose <= 8
+verify scaled: peak.value / Dose <= 2.5 where Dose <= 8
 prefer short: terminal_half_life <= 0.1 [h]
 expect close: rmse <= 50
 context "Adults, after <one> dose."

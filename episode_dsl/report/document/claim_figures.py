@@ -131,12 +131,14 @@ def counterexample_figure(sources: Sources, claim: tree.Claim, entry: ClaimEntry
 
 def _subject(sources: Sources, features: dict[str, str | int | float]) -> Subject:
     """A certificate writes a numeric level as a number, and the model knows it by its label."""
-    subject = dict(sources.reference)
-    for name, value in features.items():
-        labels = sources.model.levels(name)
-        is_code = labels and not isinstance(value, str)
-        subject[name] = next(label for label in labels if float(label) == value) if is_code else value
-    return subject
+    labels = {
+        (feature.name, float(level.label)): level.label
+        for feature in sources.spec.features
+        for level in feature.levels or ()
+        if level.is_number
+    }
+    known = {name: v if isinstance(v, str) else labels.get((name, v), v) for name, v in features.items()}
+    return {**sources.reference, **known}
 
 
 def _number(sources: Sources, subject: Subject, expression: tree.Expression) -> float:

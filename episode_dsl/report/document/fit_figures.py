@@ -22,7 +22,8 @@ Indices = NDArray[np.intp]
 Captioned = tuple[Figure, str]
 
 MOST_POINTS = 3000
-MOST_SIMULATED_ROWS = 2000
+MOST_SIMULATED_ROWS = 2400
+FEWEST_SIMULATED_CURVES = 20
 REPLICATES = 200
 PERCENTILES = (5, 50, 95)
 
@@ -162,7 +163,8 @@ def predictive_check(fit: Fit) -> Captioned | None:
     """None if the model holds no variation between subjects."""
     rng = np.random.default_rng(0)
     curves = rng.permutation(np.unique(fit.curve))
-    kept = curves[: max(len(curves) * MOST_SIMULATED_ROWS // len(fit.curve), 1)]
+    room = MOST_SIMULATED_ROWS // min(len(fit.sources.certificate.outputs), 2)
+    kept = curves[: max(len(curves) * room // len(fit.curve), FEWEST_SIMULATED_CURVES)]
     rows = np.flatnonzero(np.isin(fit.curve, kept))
     output, features = fit.sources.model.outputs[fit.output], fit.sources.features
     drawn = simulate(output, features, len(fit.names), fit.curve[rows], fit.time[rows], REPLICATES, rng)
@@ -176,7 +178,7 @@ def predictive_check(fit: Fit) -> Captioned | None:
     found = np.stack([np.percentile(values[:, np.isin(rows, b)], PERCENTILES, axis=1) for b in bins], axis=-1)
 
     figure, [axes] = panels(1, 1, 2.0)
-    axes.plot(fit.time[rows], values[0], ".", **_dots(len(rows)) | {"color": GREY})
+    axes.plot(fit.time[rows], values[0], ".", **_dots(len(rows), GREY))
     for percentile, lines in zip(PERCENTILES, found, strict=True):
         colour, dashes, name = (
             (ORANGE, "-", "median") if percentile == 50 else (BLUE, "--", "5th, 95th percentile")
@@ -201,5 +203,5 @@ def predictive_check(fit: Fit) -> Captioned | None:
     return figure, caption
 
 
-def _dots(count: int) -> dict[str, Any]:
-    return {"color": BLUE, "mew": 0, "ms": 5 if count < 500 else 3, "alpha": 0.6 if count < 500 else 0.3}
+def _dots(count: int, colour: str = BLUE) -> dict[str, Any]:
+    return {"color": colour, "mew": 0, "ms": 5 if count < 500 else 3, "alpha": 0.6 if count < 500 else 0.3}

@@ -1,13 +1,14 @@
 """Figures as PNG images."""
 
 from collections.abc import Iterator
+from functools import partial
 from io import BytesIO
 
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.text import Text
-from matplotlib.ticker import FixedFormatter, FuncFormatter
+from matplotlib.ticker import FixedFormatter, Formatter, FuncFormatter
 from PIL import Image
 
 from episode_dsl.report.document.glyphs import drawable
@@ -45,7 +46,11 @@ def _spell_ticks(axes: Axes) -> None:
     """Ticks that are labelled with names take their text from a formatter, when they are drawn."""
     for axis in (axes.xaxis, axes.yaxis):
         if isinstance(named := axis.get_major_formatter(), FixedFormatter | FuncFormatter):
-            axis.set_major_formatter(lambda value, place, named=named: _spelled(named(value, place), 17))
+            axis.set_major_formatter(FuncFormatter(partial(_spelled_tick, named)))
+
+
+def _spelled_tick(named: Formatter, value: float, position: int) -> str:
+    return _spelled(named(value, position), 17)
 
 
 def _spelled(text: str, room: int = 90) -> str:

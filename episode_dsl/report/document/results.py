@@ -75,7 +75,12 @@ def _properties(draft: Draft, sources: Sources, output: str) -> None:
         for name, summary, effects in words.properties(properties):
             lines = [Text(f"{effect_name(effect)}: {words.effect(effect)}") for effect in effects]
             rows.append([[Text(name, "code"), *where], [Text(summary), *lines]])
-    caption = f"{output}: the properties of the curve."
+    used = sources.certificate.outputs[output].features_used
+    unused = [feature for feature in sources.certificate.domain if feature not in used]
+    ignored = f" It ignores {', '.join(unused)}." if unused else ""
+    caption = (
+        f"{output}: the properties of the curve, which depends on {', '.join(used) or 'no feature'}.{ignored}"
+    )
     draft.table(
         caption, {"Property": 26, "Typical size, and the effect of each feature over its range": 74}, rows
     )
@@ -126,7 +131,7 @@ def claims(draft: Draft, sources: Sources) -> None:
 def draw_bars(draft: Draft, bars: list[Bar], title: str) -> None:
     key = "The claim allows the green stretch and forbids the red. Each row has its own scale."
     if any(bar.claim.allowed is None for bar in bars):
-        key += " A grey row has no fixed limit, because its limit differs between subjects."
+        key += " A grey row has no fixed limit, because its limit differs between subjects or times."
     for first in range(0, min(len(bars), MOST_BARS), BARS_PER_FIGURE):
         draft.figure(ranges_figure(bars[first : first + BARS_PER_FIGURE]), f"{title} {key}")
     if len(bars) > MOST_BARS:

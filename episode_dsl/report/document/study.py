@@ -50,7 +50,7 @@ def data(draft: Draft, sources: Sources) -> None:
 def _censored(sources: Sources, output: str) -> str:
     if next(declared.censored for declared in sources.spec.outputs if declared.name == output) is None:
         return "none declared"
-    rows = sources.predictions and sources.predictions.outputs.get(output)
+    rows = sources.predictions.outputs.get(output) if sources.predictions else None
     if rows is None or not rows.censored:
         return "–"
     return f"{np.mean(rows.censored):.1%} of a sample" if sources.sampled else f"{sum(rows.censored):,}"

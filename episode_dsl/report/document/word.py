@@ -43,6 +43,7 @@ def _set_up(file: Document, document: blocks.Document) -> None:
     page = file.sections[0]
     page.page_width, page.page_height = Mm(210), Mm(297)
     page.left_margin = page.right_margin = page.top_margin = page.bottom_margin = Inches(MARGIN)
+    page.footer_distance = Inches(0.35)
     footer = page.footer.paragraphs[0]
     _write(footer, Text(f"{document.footer} · Page ", "quiet"))
     footer._p.append(OxmlElement("w:fldSimple", {qn("w:instr"): "PAGE"}))
@@ -54,6 +55,8 @@ def _set_up(file: Document, document: blocks.Document) -> None:
         style = file.styles[name]
         style.font.name, style.font.size = MONO if name == "Listing" else "Calibri", Pt(size)
         style.paragraph_format.space_after, style.paragraph_format.line_spacing = Pt(after), 1
+    for name in ("Heading 1", "Heading 2"):
+        file.styles[name].paragraph_format.space_after = Pt(4)
     file.styles["Cell"].paragraph_format.space_before = Pt(1)
     caption = file.styles["Caption"]
     caption.font.bold, caption.font.color.rgb = False, _colour(INK["quiet"])
@@ -71,6 +74,7 @@ def _add(file: Document, block: blocks.Block) -> None:
             _shade(cell, WASH[tone])
             _write(cell.paragraphs[0], Text(headline, tone))
             cell.paragraphs[0].runs[0].font.size = Pt(15)
+            cell.paragraphs[0].paragraph_format.space_before = Pt(6)
             _write(cell.add_paragraph(), Text(text))
             file.add_paragraph(style="Listing")
         case blocks.Bullets(items):

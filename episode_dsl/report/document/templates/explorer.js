@@ -24,8 +24,7 @@ const svg = (tag, attributes, ...children) =>
 
 function numberControl(name, [low, high], initial, change, { slider = true } = {}) {
   const limits = { min: low, max: high ?? "", step: "any", value: initial, "aria-label": name };
-  const inputs = [slider ? html("input", { type: "range", ...limits }) : html("span", {})];
-  inputs.push(html("input", { type: "number", ...limits }));
+  const inputs = (slider ? ["range", "number"] : ["number"]).map((type) => html("input", { type, ...limits }));
   const current = { value: initial };
   for (const input of inputs) {
     input.addEventListener("input", () => {
@@ -41,7 +40,7 @@ function numberControl(name, [low, high], initial, change, { slider = true } = {
     });
     input.addEventListener("change", () => (input.value = current.value));
   }
-  return html("div", { class: "control" }, html("span", {}, name), ...inputs);
+  return html("div", { class: slider ? "control" : "control time" }, html("span", {}, name), ...inputs);
 }
 
 function featureControl(feature) {
@@ -112,15 +111,16 @@ function limitShape({ claim, moment, points }, x, y, place) {
     corners = [-SHORT_LIMIT, SHORT_LIMIT].map((reach) => [clip(firstX + reach, CHART.left, CHART.right), firstY]);
   }
   const name = claim.name.length > 44 ? `${claim.name.slice(0, 43)}…` : claim.name;
-  const label = points ? place(name, corners.at(-1)[0], lastY - 5, lastX > CHART.width / 2) : place(name, firstX + 4, firstY + 12);
+  const label = points ? place(name, corners.at(-1)[0] + 3, lastY - 5) : place(name, firstX + 4, firstY + 12);
   return svg("g", { class: `limit ${claim.verdict.replace(" ", "-")}` }, svg("polyline", { points: corners.join(" ") }), label);
 }
 
 // Places labels, moving each clear of those before it.
 function labeller() {
   const boxes = [];
-  return (text, x, y, ends = x + 6.5 * text.length > CHART.right) => {
-    const left = ends ? x - 6.5 * text.length : x, right = left + 6.5 * text.length, step = y > 90 ? -13 : 13;
+  return (text, x, y) => {
+    const width = 6.5 * text.length, ends = x + width > CHART.right;
+    const left = ends ? x - width : x, right = left + width, step = y > 90 ? -13 : 13;
     while (boxes.some((box) => box.left < right && left < box.right && Math.abs(box.y - y) < 12)) y += step;
     boxes.push({ left, right, y });
     return svg("text", { x, y, "text-anchor": ends ? "end" : "start" }, text);
@@ -133,14 +133,18 @@ function chart(output, scope) {
   const stops = [first, ...points.map(({ time }) => time), view.until];
   const times = [...spread(first, view.until, SAMPLES), ...stops.slice(1).flatMap((stop, i) => spread(stops[i], stop, 20))];
   const samples = times.sort((a, b) => a - b).map((time) => [time, curve.value(time)]).filter(([, v]) => Math.abs(v) < 1e300);
-  const lines = limitLines(output, scope);
-  const values = [...output.usual, ...[...samples, ...lines.flatMap((line) => line.points ?? [])].map(([, value]) => value)];
+  const own = [...output.usual, ...samples.map(([, value]) => value)];
+  const [bottom, top] = [Math.min(...own), Math.max(...own)], reach = top - bottom;
+  // A far limit would flatten the curve, so it is named below the chart instead.
+  const isNear = ({ points }) => !points || points.some(([, value]) => clip(value, bottom - reach, top + reach) === value);
+  const all = limitLines(output, scope), lines = all.filter(isNear);
+  const values = [...own, ...lines.flatMap((line) => line.points ?? []).map(([, value]) => value)];
   const least = Math.min(...values), most = Math.max(...values);
   const room = 0.08 * Math.max(most - least, 1e-6 * Math.abs(most)) || 1, low = least - room, high = most + room;
   const x = (time) => CHART.left + ((time - first) / (view.until - first)) * (CHART.right - CHART.left);
   const y = (value) => CHART.bottom - ((value - low) / (high - low)) * (CHART.bottom - CHART.top);
   const place = labeller();
-  return svg(
+  const picture = svg(
     "svg",
     { viewBox: `0 0 ${CHART.width} ${CHART.height}`, role: "img", "aria-label": `${output.label} against time` },
     ...axes(output, x, y, low, high),
@@ -150,6 +154,7 @@ function chart(output, scope) {
     ),
     ...lines.map((line) => limitShape(line, x, y, place)),
   );
+  return { picture, far: all.filter((line) => !isNear(line)) };
 }
 
 function panel(output, scope) {
@@ -159,9 +164,13 @@ function panel(output, scope) {
   const facts = points.map((point) => html("li", {}, `${point.name}: `, amount(point.value), ` at ${when(point.time)}`));
   if (asymptote !== null) facts.push(html("li", {}, "asymptote: ", amount(asymptote)));
   facts.push(html("li", { class: "probe" }, `at ${when(view.probe)}: `, amount(value(view.probe))));
+  const { picture, far } = chart(output, scope);
+  for (const { claim, points: [[, level]] } of far) {
+    facts.push(html("li", { class: "far" }, `off the chart, the limit of ${claim.name}: `, amount(level)));
+  }
   const where = output.regions.length > 1 ? ` (the region where ${region.where})` : "";
   const title = html("p", {}, html("strong", {}, output.label), ` ${region.shape}${where}.`);
-  return html("div", { class: "panel" }, title, chart(output, scope), html("ul", { class: "facts" }, ...facts));
+  return html("div", { class: "panel" }, title, picture, html("ul", { class: "facts" }, ...facts));
 }
 
 function notes(scope) {
