@@ -14,6 +14,7 @@ from episode_dsl.api.linting import plan_of
 from episode_dsl.api.models import Model, Table, as_model, as_table
 from episode_dsl.api.results import Result
 from episode_dsl.api.specs import StrPath, as_spec
+from episode_dsl.certificate.deciding import decide_claims
 from episode_dsl.certificate.document import Refits
 from episode_dsl.certificate.expectations import score_expectations, validation_of
 from episode_dsl.certificate.fits import predictions_of
@@ -21,6 +22,7 @@ from episode_dsl.certificate.issuing import Statistics, issue
 from episode_dsl.certificate.predictions import predictions_text
 from episode_dsl.compiler.compiling import check_quantities
 from episode_dsl.data.study import load_study
+from episode_dsl.data.uses import check_feature_uses
 from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import error
 from episode_dsl.model.declarations import adapt
@@ -56,15 +58,16 @@ def check(
         raise error(f"the budget must be at least 1, not {budget}")
     _check_bootstrap(bootstrap, written, has_model=model is not None)
     table = None if data is None else as_table(data)
-    if model is None:
-        with open_workers(jobs, scheduler, progress) as workers:
+    with open_workers(jobs, scheduler, progress) as workers:
+        if model is None:
             resolved, checked, statistics = _train(written, table, workers, device, budget, bootstrap)
-    else:
-        checked = as_model(model)
-        resolved, statistics = _adopt(written, table, checked, budget)
+        else:
+            checked = as_model(model)
+            resolved, statistics = _adopt(written, table, checked, budget)
+        decisions = decide_claims(resolved, checked._text, budget, workers)
     if statistics.study:
         statistics = replace(statistics, data_file=_data_name(written, table))
-    certificate = issue(written, resolved, checked._fitted, checked._text, statistics, budget, progress)
+    certificate = issue(written, resolved, checked._fitted, checked._text, statistics, decisions)
     return Result(certificate, checked, statistics.predictions)
 
 
@@ -120,6 +123,7 @@ def _adopt(
     written: tree.Spec, table: Path | pd.DataFrame | None, model: Model, budget: int
 ) -> tuple[tree.Spec, Statistics]:
     spec = adapt(written, model._fitted)
+    check_feature_uses(spec, [f.name for f in written.features if not (f.range or f.levels)])
     check_quantities(spec)
     check_inhabited(spec)
     _check_assumptions(spec, model, budget)

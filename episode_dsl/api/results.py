@@ -35,6 +35,11 @@ class Result:
         )
         return text.getvalue()
 
+    def _repr_html_(self) -> str:
+        from episode_dsl.api.reporting import notebook_html
+
+        return notebook_html(self)
+
     @property
     def verdict(self) -> Literal["pass", "fail", "unknown"]:
         return self._certificate.verdict

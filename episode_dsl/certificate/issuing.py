@@ -1,4 +1,4 @@
-"""Deciding a spec's claims on a model, and writing down the result."""
+"""Writing down what was decided of a model, and what the data says."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -24,8 +24,7 @@ from episode_dsl.data.subjects import Study
 from episode_dsl.language import tree
 from episode_dsl.language.printing import fingerprint
 from episode_dsl.model.fitted import Model
-from episode_dsl.training.parallel import Progress
-from episode_dsl.verify.verifier import Verifier
+from episode_dsl.verify.decision import Decision
 from episode_dsl.version import __version__
 
 NUMERIC_LIBRARIES = ("numpy", "scipy", "python-flint")
@@ -51,25 +50,21 @@ def issue(
     model: Model,
     model_text: str,
     statistics: Statistics,
-    budget: int,
-    progress: Progress | None = None,
+    decisions: Mapping[str, Decision],
 ) -> Certificate:
     """`spec` is the `written` one with its domain filled in."""
-    verifier = Verifier(spec, model, budget)
     entries, ignored = [], {}
-    for done, claim in enumerate(spec.claims):
-        if progress:
-            progress("Proving claims", done, len(spec.claims))
+    for claim in spec.claims:
         if isinstance(claim, tree.Expectation):
             entries.append(statistics.expectations[claim.name])
             continue
-        decision = verifier.decide(claim)
+        decision = decisions[claim.name]
         finding = Finding(
             decision.verdict, decision.bounds, decision.margin, decision.method, decision.counterexample
         )
         entry = proof_entry(spec, claim, finding)
         extras = {
-            "gap": decision.gap,
+            "gap": decision.gap and _with_advice(decision.gap),
             "evidence": decision.evidence,
             "refits": statistics.refits.get(claim.name),
         }
@@ -120,3 +115,7 @@ def _data_entry(study: Study, file: str | None) -> DataEntry:
             for left in study.exclusions
         ),
     )
+
+
+def _with_advice(gap: str) -> str:
+    return f"{gap}; raise it with `--budget N`, or narrow the claim" if "budget" in gap else gap

@@ -1,7 +1,8 @@
 """Independent tasks on this machine's cores or on a Dask cluster, with the same results either way."""
 
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, TypeVar
@@ -97,13 +98,13 @@ def _run_on_cluster(client: Any, task: Callable[[Item], Result], items: Sequence
 
 def _on_one_thread(function: Callable[[Item], Result], item: Item) -> Result:
     """Threads sum in an order of their own, which would make results depend on the machine."""
-    import torch
     from threadpoolctl import threadpool_limits
 
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
+    # A task that needs torch has imported it by now; the others should not pay for it.
+    torch = sys.modules.get("torch")
+    with ExitStack() as restore:
+        if torch:
+            restore.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
         with threadpool_limits(1):
             return function(item)
-    finally:
-        torch.set_num_threads(threads)
