@@ -1,7 +1,7 @@
 """The linear algebra between coefficients and each curve's raw parameters, one batch at a time."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -27,16 +27,25 @@ class Local:
     loss: float
     gradients: list[Tensor]
     normals: list[Tensor]
+    excesses: list[Tensor]
+    """Vectors whose outer products are the curvature that `normals` has only because the weights are frozen."""
 
     @classmethod
     def of(cls, sample: Sample, noise: Noise, evaluation: Evaluation) -> "Local":
-        total, gradients, normals = 0.0, [], []
+        total, gradients, normals, excesses = 0.0, [], [], []
         for batch, (predicted, jacobian) in zip(sample.batches, evaluation, strict=True):
             loss, slope, curvature = noise.loss(batch, predicted)
             total += float(loss)
             gradients.append((jacobian * slope[:, None]).sum(2))
             normals.append((jacobian * curvature[:, None]) @ jacobian.mT)
-        return cls(total, gradients, normals)
+            squares = (slope**2 / curvature.clamp(min=1e-300)).sum(1).clamp(min=1e-300)
+            excesses.append(gradients[-1] * (noise.far[batch.curves] / squares.sqrt())[:, None])
+        return cls(total, gradients, normals, excesses)
+
+    def reweighted(self) -> "Local":
+        """With the curvature of the loss when weights follow the errors, which is how far the fit really moves."""
+        pairs = zip(self.normals, self.excesses, strict=True)
+        return replace(self, normals=[normal - 0.9 * e[:, :, None] * e[:, None, :] for normal, e in pairs])
 
 
 class Design:

@@ -11,7 +11,7 @@ from episode_dsl.training.batches import Batch
 from episode_dsl.training.evaluation import differentiate, predict
 from episode_dsl.training.priors import is_height, random_raw, typical_raw
 
-LIBRARY = 1024
+LIBRARY = 640
 GRID = 128
 
 
@@ -67,7 +67,7 @@ def nearest_curves(form: Form, batch: Batch) -> Tensor:
         raw[:, names.index("start.value")] = 0
     # Samples are usually dense early, and so is the grid.
     nodes, node = (batch.time.sqrt() * GRID).round().unique(return_inverse=True)
-    grid = replace(batch, time=((nodes / GRID) ** 2).expand(LIBRARY, -1), start=raw.new_zeros(LIBRARY))
+    grid = replace(batch, time=((nodes / GRID) ** 2).expand(len(raw), -1), start=raw.new_zeros(len(raw)))
     shapes = predict(form, raw, grid).nan_to_num(0, 0, 0).clamp(-1e6, 1e6).T
 
     weight = batch.weight / batch.weight.sum(1, keepdim=True)

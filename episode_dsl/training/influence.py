@@ -9,10 +9,19 @@ from episode_dsl.training.batches import to_numpy
 from episode_dsl.training.design import Design, Local
 from episode_dsl.training.layout import LEAST_POSITIVE
 from episode_dsl.training.likelihood import curve_errors
+from episode_dsl.training.smoothing import Smoothing
+
+FEWEST_PEOPLE = 3
 
 
-def influences(design: Design, local: Local, covariance: Tensor, release: float) -> Tensor:
-    """By (person, coefficient): the change in the coefficients without that person.
+def influences(design: Design, local: Local, smoothing: Smoothing, release: float) -> Tensor:
+    """By (person, coefficient): the change in the coefficients without that person."""
+    local = local.reweighted()
+    return _influences(design, local, smoothing.covariance(design.normal_equations(local)[1]), release)
+
+
+def _influences(design: Design, local: Local, covariance: Tensor, release: float) -> Tensor:
+    """The same with the curvature taken as given.
 
     A curve pulls the fit towards itself, which hides part of its gradient. `release` is the share of that pull
     to undo: all of it for a held-out prediction, and half for an unbiased variance.
@@ -34,24 +43,26 @@ def influences(design: Design, local: Local, covariance: Tensor, release: float)
     return total
 
 
-def dispersions(design: Design, influence: Tensor, covariance: Tensor, normal: Tensor) -> Floats:
-    """For each raw parameter: how much more its coefficients vary than independent errors would make them.
+def dispersions(design: Design, local: Local, smoothing: Smoothing, normal: Tensor) -> Floats:
+    """For each block: how much more its coefficients vary than independent errors would make them.
 
     One person's errors are alike, so their observations are worth fewer than they number.
     """
-    sample, parameter = design.sample, design.layout.parameter_of
-    if sample.people < 3:
-        return np.ones(len(design.layout.units))
-    observed = to_numpy(torch.linalg.vector_norm(influence, dim=0) ** 2)
-    expected = to_numpy(((covariance @ normal) * covariance).sum(1))
+    sample, layout = design.sample, design.layout
+    if sample.people < FEWEST_PEOPLE:
+        return np.ones(len(layout.blocks))
+    covariance = smoothing.covariance(normal)
+    influence = _influences(design, local, covariance, release=0.5)
     # Coefficients count by how well the data determine them.
     weight = 1 / to_numpy(covariance.diagonal())
-    ratio = np.bincount(parameter, observed * weight) / (np.bincount(parameter, expected * weight) + 1e-12)
+    observed = weight * to_numpy(torch.linalg.vector_norm(influence, dim=0) ** 2)
+    expected = weight * to_numpy(((covariance @ normal) * covariance).sum(1))
+    ratio = layout.by_block(observed) / (layout.by_block(expected) + 1e-12)
     limited: Floats = ratio.clip(1, 4 * len(sample.rows.time) / sample.people)
     return limited
 
 
-def held_out_errors(design: Design, local: Local, covariance: Tensor, coefficients: Floats) -> Floats:
+def held_out_errors(design: Design, local: Local, smoothing: Smoothing, coefficients: Floats) -> Floats:
     """Each curve's error under the model fitted without its person."""
     sample, units = design.sample, design.layout.units
     person = sample.tensor(sample.person)
@@ -59,7 +70,7 @@ def held_out_errors(design: Design, local: Local, covariance: Tensor, coefficien
     lowest = sample.tensor(np.where(positive, LEAST_POSITIVE * units, -np.inf))
     raws = design.raw(coefficients)
     if sample.people > 1:
-        influence = influences(design, local, covariance, release=1)
+        influence = influences(design, local, smoothing, release=1)
         raws = [
             torch.maximum(raw + design.collect(columns, influence[person[batch.curves]].T), lowest)
             for raw, (batch, columns) in zip(raws, design.columns(), strict=True)

@@ -21,6 +21,8 @@ class Noise:
 
     deviation: Tensor
     weight: Tensor
+    far: Tensor
+    """By curve: whether its error is above the median, where its loss grows linearly."""
 
     @classmethod
     def estimate(cls, sample: Sample, predicted: Floats) -> "Noise":
@@ -33,9 +35,9 @@ class Noise:
         errors = np.sqrt(np.bincount(rows.curve, (residual / shape) ** 2) / np.maximum(measured, 1))
         typical = max(float(np.median(errors[measured > 0])), LEAST_NOISE) if measured.any() else 1.0
         # Dividing a curve's squared error by its error, not by its variance, gives the mean of the errors.
-        errors = np.maximum(errors, typical)
+        far, errors = errors > typical, np.maximum(errors, typical)
         weight = (errors / typical * counts.mean() / counts)[rows.curve] * tameness
-        return cls(sample.tensor(errors[rows.curve] * shape), sample.tensor(weight))
+        return cls(sample.tensor(errors[rows.curve] * shape), sample.tensor(weight), sample.tensor(far))
 
     def loss(self, batch: Batch, predicted: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The negative log likelihood, and each observation's two derivatives of it by its prediction."""

@@ -12,8 +12,7 @@ from episode_dsl.language.tree import Spec
 from episode_dsl.model.fitted import OutputModel
 from episode_dsl.model.gam import Floats
 from episode_dsl.model.regions import Leaf, Tree
-from episode_dsl.training import regions
-from episode_dsl.training.pooled import pooled_curve
+from episode_dsl.training import pooled, regions
 from episode_dsl.training.problem import RegionProblem
 from episode_dsl.training.regions import Contender, clearly_lower
 from episode_dsl.training.sample import Sample
@@ -147,7 +146,10 @@ class _Search:
             for candidate in self.plan.candidates
         ]
         if self.sparse and len(samples) > 1:
-            costs = np.sqrt([pooled_curve(sample)[1] for sample in samples]) * self.length_costs
+            costs = (
+                np.sqrt([pooled.pooled_curve(sample, pooled.CLOSE)[1] for sample in samples])
+                * self.length_costs
+            )
         else:
             costs = self.costs[curves].mean(0)
         close = [i for i in np.argsort(costs, kind="stable")[:SHORTLIST] if costs[i] <= CLOSE * costs.min()]

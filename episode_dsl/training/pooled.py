@@ -9,18 +9,20 @@ from episode_dsl.data.subjects import Observations
 from episode_dsl.model.gam import Floats
 from episode_dsl.training.batches import batches_of, to_numpy
 from episode_dsl.training.evaluation import predict
-from episode_dsl.training.individual import LIBRARY, fit_each
+from episode_dsl.training.individual import fit_each
 from episode_dsl.training.priors import random_raw
 from episode_dsl.training.sample import Sample
 from episode_dsl.training.scaling import WILD
 
-NOISE = 0.02
+CLOSE, SMOOTH = 0.02, 0.15
+"""Two levels of noise to assume. At the second, what the samples leave open is placed by the prior."""
+LIBRARY = 1024
 BINS = 32
 STARTS = 24
 STEPS = 16
 
 
-def pooled_curve(sample: Sample) -> tuple[Floats, float]:
+def pooled_curve(sample: Sample, noise: float) -> tuple[Floats, float]:
     """The best of several fits to the mean profile: its raw parameters on the multiplicative links, and its loss."""
     form = replace(sample.form, additive=False)
     profile, counts = _mean_profile(sample.rows)
@@ -35,7 +37,7 @@ def pooled_curve(sample: Sample) -> tuple[Floats, float]:
     raw = sample.tensor(random_raw(form, LIBRARY))
     distance = (batch.weight * (predict(form, raw, batch) - batch.value) ** 2).sum(1).nan_to_num(torch.inf)
     nearest = distance.argsort(stable=True)[:STARTS]
-    raw, loss = fit_each(form, raw[nearest], batch.take(nearest), STEPS, noise=NOISE, tolerance=1e-3)
+    raw, loss = fit_each(form, raw[nearest], batch.take(nearest), STEPS, noise, tolerance=1e-3)
     return to_numpy(raw[loss.argmin()]), float(loss.min())
 
 

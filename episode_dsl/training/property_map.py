@@ -7,10 +7,11 @@ from torch import Tensor
 from episode_dsl.model.gam import Floats
 from episode_dsl.training.batches import to_numpy
 from episode_dsl.training.design import Design, Local
-from episode_dsl.training.influence import dispersions, held_out_errors, influences
+from episode_dsl.training.influence import dispersions, held_out_errors
 from episode_dsl.training.layout import Block, Layout
-from episode_dsl.training.likelihood import Noise
+from episode_dsl.training.likelihood import Noise, curve_errors
 from episode_dsl.training.problem import RegionProblem
+from episode_dsl.training.relevance import weak_features
 from episode_dsl.training.sample import Sample
 from episode_dsl.training.smoothing import Smoothing
 from episode_dsl.training.steps import bounded_step
@@ -67,9 +68,7 @@ class PropertyMap:
         for _ in range(steps):
             gradient, normal = self.design.normal_equations(self.local)
             if self._age % DISPERSION_EVERY == 0:
-                covariance = self.smoothing.covariance(normal)
-                influence = influences(self.design, self.local, covariance, release=0.5)
-                found = dispersions(self.design, influence, covariance, normal)
+                found = dispersions(self.design, self.local, self.smoothing, normal)
                 self.smoothing = self.smoothing.with_dispersion(found)
             self._age += 1
             proposed, idle = self.smoothing, np.zeros(len(self.layout.blocks), bool)
@@ -86,27 +85,29 @@ class PropertyMap:
                     (new, old[1]) for new, old in zip(predicted, self._evaluation, strict=True)
                 ]
             self._reweigh()
-            if gain < TOLERANCE * len(self.sample.rows.time) and not idle.any():
+            settled = gain < TOLERANCE * len(self.sample.rows.time) and self._damping <= FIRST_DAMPING
+            if settled and not idle.any():
                 break
 
     def drop_weak_features(self) -> bool:
         """Whether there were any."""
-        weak, coefficients = self.smoothing.weak_features(
-            self.coefficients, self._covariance(), self.keep, self.sample.people
+        weak, coefficients = weak_features(
+            self.design, self.local, self.smoothing, self.coefficients, self.keep
         )
         if weak.any():
             self.coefficients = np.maximum(coefficients, self.layout.lower)
             self.drop(weak)
         return bool(weak.any())
 
+    def error(self) -> float:
+        """The mean error of the curves that it is fitted to."""
+        return float(curve_errors(self.sample, self._predicted()).mean())
+
     def held_out_errors(self) -> Floats:
-        return held_out_errors(self.design, self.local, self._covariance(), self.coefficients)
+        return held_out_errors(self.design, self.local, self.smoothing, self.coefficients)
 
     def problem(self) -> RegionProblem:
         return RegionProblem(self.coefficients, self.design, self._noise, self.smoothing)
-
-    def _covariance(self) -> Tensor:
-        return self.smoothing.covariance(self.design.normal_equations(self.local)[1])
 
     def _step(self, gradient: Tensor, normal: Tensor, proposed: Smoothing) -> float:
         """Returns the gain. A step that fails is damped, and gives up half of the change in smoothing."""
@@ -129,7 +130,7 @@ class PropertyMap:
                 room = min(expected, max(relief, 0) + allowance) + 1e-9 * allowance
                 if shortfall <= room and all(part.isfinite().all() for part in local.normals):
                     factor = 0.2 if shortfall < 0.4 * room else 2.0 if shortfall > 0.75 * room else 0.7
-                    self._damping = max(self._damping * factor, 1e-9)
+                    self._damping = min(max(self._damping * factor, 1e-9), 10 * FIRST_DAMPING)
                     self.coefficients, self._evaluation, self.smoothing = trial, evaluation, proposed
                     return expected - shortfall
             self._damping = max(self._damping * 5, 1e-5)
@@ -137,9 +138,11 @@ class PropertyMap:
         self._damping = FIRST_DAMPING
         return 0.0
 
+    def _predicted(self) -> Floats:
+        return self.sample.by_row([predicted for predicted, _ in self._evaluation])
+
     def _reweigh(self) -> None:
-        predicted = self.sample.by_row([predicted for predicted, _ in self._evaluation])
-        self._noise = Noise.estimate(self.sample, predicted)
+        self._noise = Noise.estimate(self.sample, self._predicted())
         self.local = Local.of(self.sample, self._noise, self._evaluation)
 
     def _remove(self, unwanted: NDArray[np.bool_]) -> None:

@@ -8,22 +8,21 @@ import numpy as np
 from episode_dsl.language.tree import Feature, Spec
 from episode_dsl.model.gam import Floats
 from episode_dsl.training.layout import Block
-from episode_dsl.training.pooled import pooled_curve
+from episode_dsl.training.pooled import CLOSE, SMOOTH, pooled_curve
 from episode_dsl.training.property_map import PropertyMap
 from episode_dsl.training.sample import Sample
 from episode_dsl.training.terms import main_blocks, promise, varied_blocks
 
 ROOM = 200
 """The most coefficients that join a fit at once. The cost of a step grows with the square of their number."""
-SMALL_STUDY = 100
+MAX_CHANCES = 4
+SMALL_STUDY = 60
 FEWEST_PER_LEVEL = 15
 MAX_LEVELS = 12
 MAX_VARIED = 2
 TRIED_AT_ONCE = 3
 VARY_PROMISE = 5
 CLEAR_GAIN = 0.01
-SIGMAS = 2
-WARM = 5
 
 
 @dataclass(frozen=True)
@@ -42,15 +41,25 @@ class Contender:
 def clearly_lower(errors: Floats, than: Floats) -> bool:
     """By a share of the error that matters, and by two standard errors of the paired difference."""
     gains = than - errors
-    return bool(gains.mean() > max(CLEAR_GAIN * than.mean(), SIGMAS * gains.std() / np.sqrt(len(gains))))
+    return bool(gains.mean() > max(CLEAR_GAIN * than.mean(), 2 * gains.std() / np.sqrt(len(gains))))
 
 
 def begin(sample: Sample, spec: Spec, keep: frozenset[str]) -> Contender:
     """From the pooled curve, far enough to tell whether the composition is worth finishing."""
-    fit, offered = PropertyMap(sample, pooled_curve(sample)[0], keep), main_blocks(sample, spec)
-    fit.add([block for block in offered if fit.must_keep(block)])
-    fit.add(_promising(fit, [block for block in offered if block.basis and block.basis.kind != "wiggle"]))
-    fit.improve(WARM, smoothing=False)
+    offered = main_blocks(sample, spec)
+    straight = [block for block in offered if block.basis and block.basis.kind != "wiggle"]
+
+    def warmed(noise: float) -> PropertyMap:
+        fit = PropertyMap(sample, pooled_curve(sample, noise)[0], keep)
+        fit.add([block for block in offered if fit.must_keep(block)])
+        fit.add(_promising(fit, straight))
+        fit.improve(5, smoothing=False)
+        return fit
+
+    fit = warmed(SMOOTH)
+    if sample.people >= SMALL_STUDY:
+        # The closest pooled curve follows sharp turns better, but may hide a peak before the first sample.
+        fit = min(fit, warmed(CLOSE), key=lambda fit: fit.held_out_errors().mean())
     if more := _promising(fit, offered):
         fit.add(more)
         fit.improve(2, smoothing=False)
@@ -61,10 +70,15 @@ def finish(contender: Contender) -> Contender:
     """Smooths and prunes, then gives what was left out a second chance."""
     fit = copy(contender.fit)
     fit.improve(3, smoothing=True)
-    if more := _promising(fit, contender.offered, least=1):
-        fit.add(more, spread=0.3)
-        fit.improve(1, smoothing=False)
-    fit.improve(5, smoothing=True)
+    for _ in range(MAX_CHANCES):
+        before = fit.error()
+        if more := _promising(fit, contender.offered, least=1):
+            fit.add(more, spread=0.3)
+            fit.improve(1, smoothing=False)
+        fit.improve(5, smoothing=True)
+        # A large misfit hides small effects, so they are offered again while it shrinks fast.
+        if fit.error() > 0.9 * before:
+            break
     if fit.drop_weak_features():
         fit.improve(3, smoothing=True)
     finished = Contender.of(fit, contender.offered)
@@ -75,7 +89,8 @@ def finish(contender: Contender) -> Contender:
     bare.drop(bare.prunable())
     bare.improve(8, smoothing=True)
     plain = Contender.of(bare, contender.offered)
-    return finished if clearly_lower(finished.errors, plain.errors) else plain
+    flattery = min(6 / fit.sample.people, 0.2)
+    return finished if finished.errors.mean() < (1 - flattery) * plain.errors.mean() else plain
 
 
 def vary(contender: Contender, spec: Spec) -> Contender:

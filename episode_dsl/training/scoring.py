@@ -24,7 +24,7 @@ from episode_dsl.training.scaling import blunt
 from episode_dsl.version import __version__
 
 STEPS = 14
-METHOD = 1
+METHOD = 3
 """Raise this with any change to the scores, so that cached ones are not used."""
 
 
@@ -90,7 +90,7 @@ def _score(
     errors = np.zeros(count)
     with torch.inference_mode():
         for batch in batches_of(rows, np.zeros(count) if start_given else None, None, device):
-            _, loss = fit_each(form, nearest_curves(form, batch), batch, STEPS, noise=1e-3, tolerance=5e-3)
+            _, loss = fit_each(form, nearest_curves(form, batch), batch, STEPS, noise=1e-3, tolerance=0.007)
             # No curve is further than 1 from a flat line, which every composition can approach.
             errors[batch.curves.cpu().numpy()] = to_numpy((loss / batch.weight.sum(1)).sqrt().clamp(max=1))
     return errors

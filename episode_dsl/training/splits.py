@@ -36,7 +36,7 @@ class Splitter:
     min_gain: float
 
     def grow(self, curves: Curves, depth: int) -> Node:
-        question = self._best_question(curves) if depth else None
+        question = self._best_question(curves) if depth and len(curves) >= 2 * self.min_leaf else None
         if question is None:
             return Node(curves)
         return Node(
