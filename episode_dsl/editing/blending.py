@@ -15,7 +15,7 @@ from episode_dsl.checker.gradients import tendency
 from episode_dsl.checker.model_file import Gam, Region, Split
 from episode_dsl.checker.problem import Problem, conclusion
 from episode_dsl.checker.replay import Checker
-from episode_dsl.checker.rules import establish
+from episode_dsl.checker.rules import Clause, establish
 from episode_dsl.checker.splines import Spline
 from episode_dsl.checker.terms import Term
 from episode_dsl.checker.view import View
@@ -23,6 +23,7 @@ from episode_dsl.editing.joining import NEW, OLD, Joined
 from episode_dsl.language import tree
 from episode_dsl.model.storage import model_text
 from episode_dsl.verify.search import Search, prove_trend
+from episode_dsl.verify.studies import Workbench
 
 BLEND = "blend"
 _VALUE = tree.Quantity(BLEND, "value", (tree.Time(),))
@@ -32,6 +33,17 @@ Factors = list[tuple[Spline, str]]
 
 class _Unlike(Exception):
     """The two models differ in more than their GAMs."""
+
+
+class _Search(Search):
+    """λ moves the curve very little, so a split of its range gains nothing while another is left."""
+
+    def __init__(self, share: int) -> None:
+        super().__init__()
+        self._share = share
+
+    def _by_promise(self, clause: Clause, view: Workbench) -> list[int]:
+        return sorted(super()._by_promise(clause, view), key=lambda variable: variable == self._share)
 
 
 @dataclass(frozen=True)
@@ -59,9 +71,10 @@ class Blend:
 
     def proves(self, limit: tree.Expression, budget: int) -> bool:
         """Whether the checker confirms |new − old| ≤ limit, which may depend on the subject and the old curve."""
-        allowance, search = tree.Binary("*", limit, tree.FeatureValue(self.share)), Search()
+        allowance = tree.Binary("*", limit, tree.FeatureValue(self.share))
         for total in (tree.Binary("+", allowance, _VALUE), tree.Binary("-", allowance, _VALUE)):
             problem = self._problem(tree.Trend(total, self.share, "increases"))
+            search = _Search(self.domain.variables[self.share])
             for case in (case for part in problem.parts for case in problem.cases(part)):
                 goal = case.goal(conclusion(case))
                 proof = prove_trend(search, goal, case.box, max(budget - search.boxes, 1))[-1].proof

@@ -88,7 +88,7 @@ def property_changes(joined: Joined, overlap: Overlap) -> Iterator[PropertyChang
         before, after = (_features(region, name) for region in (overlap.old, overlap.new))
         gained, lost = tuple(sorted(after - before)), tuple(sorted(before - after))
         largest = None if old is None or new is None else float(np.max(np.abs(new - old)))
-        if largest is None or largest > ROUNDING * np.max(np.abs(old)):
+        if old is None or largest is None or largest > ROUNDING * np.max(np.abs(old)):
             medians = [None if values is None else float(np.median(values)) for values in (old, new)]
             yield PropertyChange(name, medians[0], medians[1], largest, gained, lost)
 

@@ -13,6 +13,7 @@ from episode_dsl.editing.blending import Blend
 from episode_dsl.editing.changes import overlaps, sample_of
 from episode_dsl.editing.joining import NEW, OLD, Joined
 from episode_dsl.language import tree
+from episode_dsl.model.gam import Features
 from episode_dsl.model.typical import Subject, curve_of
 from episode_dsl.quantities.formulas import measure
 from episode_dsl.quantities.sample import Sample, draw_subjects, in_domain
@@ -24,6 +25,8 @@ LADDER = (8, 3, 1.5, 1.1)
 """Bounds to try, as multiples of the largest difference seen. The first that is not proved ends the search."""
 LADDER_SHARE = 0.25
 """Of the budget, for each of them: a bound only informs, while the gate decides."""
+BLEND_SHARE = 2
+"""The boxes of a blend hold one curve, not two, and are the cheaper for it."""
 
 _GAP = tree.Unary(
     "abs", tree.Binary("-", *(tree.Quantity(name, "value", (tree.Time(),)) for name in (NEW, OLD)))
@@ -108,10 +111,11 @@ class Distance:
         if not found.counterexample and relative and self.runs_away(OLD):
             return Gate("unknown", reason="the old curve has no largest size to take a percentage of")
         if found.verdict == "unknown":
-            if self._blend and any(self._blend.proves(limit, self.budget // 2) for limit in limits):
+            if self._blend and any(self._blend.proves(limit, BLEND_SHARE * self.budget) for limit in limits):
                 return Gate("proved")
             found = self._decide(body)
-        return Gate(found.verdict, found.counterexample and self._refuter(found.counterexample), found.gap)
+        witness = self._refuter(found.counterexample) if found.counterexample else None
+        return Gate(found.verdict, witness, found.gap)
 
     @cached_property
     def _blend(self) -> Blend | None:
@@ -146,7 +150,9 @@ class Distance:
         # A moved split may differ only in a sliver, so each overlap is sampled as well as the whole.
         drawn = draw_subjects(spec, SUBJECTS, np.random.default_rng(0))
         inside = in_domain(Sample(spec, lambda *_: (), drawn, SUBJECTS))
-        batches = [({name: values[inside] for name, values in drawn.items()}, int(inside.sum()))]
+        batches: list[tuple[Features, int]] = [
+            ({name: values[inside] for name, values in drawn.items()}, int(inside.sum()))
+        ]
         batches += [sample_of(self.joined, o.cell) for o in overlaps(self.joined) if not o.is_identical]
         times, found = self._times(), []
         for features, count in (batch for batch in batches if batch[1]):

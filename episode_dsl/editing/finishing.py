@@ -24,7 +24,8 @@ def finished(draft: Draft) -> Model:
 def _declared(output: tree.Output, model: OutputModel) -> tree.Output:
     """A start is declared if all regions share it."""
     starts = {
-        region.start and tree.Given(region.start.factor, region.start.feature) for region in model.regions
+        tree.Given(region.start.factor, region.start.feature) if region.start else None
+        for region in model.regions
     }
     return replace(output, start=starts.pop() if len(starts) == 1 else None)
 

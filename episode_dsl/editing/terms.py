@@ -94,4 +94,6 @@ def _basis(term: Term, features: Features) -> Floats:
         basis = (values[:, None] == np.array(_labels(term))).astype(float)
     else:
         basis = spline_basis(term.breaks, term.beyond, values)
-    return basis * (features[term.when.feature] == term.when.level)[:, None] if term.when else basis
+    return (
+        np.where((features[term.when.feature] == term.when.level)[:, None], basis, 0) if term.when else basis
+    )

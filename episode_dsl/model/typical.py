@@ -35,7 +35,7 @@ def curve_of(model: Model, output: str, subject: Subject) -> SubjectCurve:
     features = as_batch(subject)
     index = int(regions_of(model.outputs[output].tree, features, 1)[0])
     region = model.outputs[output].regions[index]
-    start, asymptote = (given and float(given(features, 1)[0]) for given in (region.start, region.asymptote))
+    start, asymptote = (float(g(features, 1)[0]) if g else None for g in (region.start, region.asymptote))
     raw = {name: float(values[0]) for name, values in region.raw(features, 1).items()}
     return SubjectCurve(index, region, raw, start, asymptote, region.curves(features, 1).take(0))
 

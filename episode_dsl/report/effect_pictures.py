@@ -172,7 +172,7 @@ def _internal_picture(words: OutputWords, internal: list[Property], where: str) 
         columns = max(len(names), 6)
         axes.set_xticks(
             np.arange(len(names)) + 0.5,
-            [fill(name, 80 // columns, max_lines=2, placeholder="…") for name in names],
+            [fill(printable(name), max(80 // columns, 4), max_lines=2, placeholder="…") for name in names],
         )
         axes.set_yticks(np.arange(len(internal)) + 0.5, [found.name for found in internal])
         axes.set(xlim=(0, columns), ylim=(len(internal), 0))

@@ -59,4 +59,4 @@ class Sparkline:
 
 def _steps(values: Floats, count: int) -> np.typing.NDArray[np.intp]:
     share = (values - values.min()) / (np.ptp(values) or 1)
-    return np.rint(share * (count - 1)).astype(np.intp)
+    return np.asarray(np.rint(share * (count - 1)), dtype=np.intp)

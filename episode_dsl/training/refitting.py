@@ -97,7 +97,8 @@ def _candidate(region: Region, spec: tree.Spec) -> Candidate:
             elif orders in ({1}, {-1}) and all(level.is_number for level in feature.levels or ()):
                 effects[name, feature.name] = "increasing" if orders == {1} else "decreasing"
     start, asymptote = (
-        given and tree.Given(given.factor, given.feature) for given in (region.start, region.asymptote)
+        tree.Given(given.factor, given.feature) if given else None
+        for given in (region.start, region.asymptote)
     )
     form = replace(region.form, time_scale=1.0, value_scale=1.0, value_offset=0.0)
     return Candidate(form, start, asymptote, effects)

@@ -39,7 +39,8 @@ class EpisodeModule(nn.Module):
         Each feature has one number or level per subject. `times` is a row for all subjects, or one for each.
         """
         numbers, values = self._read(features)
-        time = torch.atleast_2d(self._cast(times, "the times"))
+        time = self._cast(times, "the times")
+        time = time if time.ndim > 1 else time.reshape(1, -1)
         counts = {len(column) for column in values.values()} | {len(time)} - {1}
         if len(counts) > 1 or time.ndim > 2:
             raise error("the features and the rows of times must each have one entry per subject")
@@ -99,7 +100,7 @@ class _Region(nn.Module):
 
     def forward(self, numbers: Numbers, values: Features, time: Tensor, xp: Arrays) -> Tensor:
         def given(value: GivenValue | None) -> Tensor | None:
-            if value and value.feature in numbers:
+            if value and value.feature and value.feature in numbers:
                 return float(value.factor) * numbers[value.feature][:, None]
             return None if value is None else _tensor(value(values, len(time))).to(time)[:, None]
 

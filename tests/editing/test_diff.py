@@ -72,7 +72,7 @@ def test_growth_has_no_finite_bound_without_a_window():
     old, new = (model(region(GROWTH, {"doubling_time": Gam(intercept=z)}, start=1)) for z in (0, 0.01))
     endless = diff(old, new, within="10%")
     assert (endless.bounds, endless.exit_status) == ({"y": inf}, 3)
-    assert diff(old, new, within=1).verdict == "fail"
+    assert diff(old, new, within=1, budget=20).verdict == "fail"
     assert diff(old, new, within="10%", window="0..2").verdict == "pass"
 
 
@@ -87,8 +87,8 @@ def test_only_the_shared_domain_counts():
     females = {**FEATURES, "Sex": FEATURES["Sex"].model_copy(update={"levels": ("F",)})}
     steady = region(DECAY, start=2, asymptote=0)
     narrow = Model(model_of([steady], features=females, declarations=LAID_OUT.replace('"F", "M"', '"F"')))
-    assert diff(decay(), narrow, within="1%").verdict == "pass"
-    assert diff(decay(), model(steady), within="1%").verdict == "fail"
+    assert diff(decay(), narrow, within="1%", budget=20).verdict == "pass"
+    assert diff(decay(), model(steady), within="1%", budget=20).verdict == "fail"
 
 
 def test_models_that_cannot_be_compared():

@@ -155,7 +155,9 @@ def test_the_command_keeps_its_input_and_needs_no_torch(tmp_path):
     oral().save(tmp_path / "old.json")
     before = (tmp_path / "old.json").read_bytes()
     assert run("edit", "old.json", "--prune", "2%", "-o", "./old.json", cwd=tmp_path).status == 2
-    program = "import sys; from episode_dsl.cli import app; app(standalone_mode=False); sys.exit('torch' in sys.modules)"
+    program = (
+        "import sys, episode_dsl.cli as c; c.app(standalone_mode=False); sys.exit('torch' in sys.modules)"
+    )
     arguments = ["edit", tmp_path / "old.json", "--set", "asymptote = 0", "-o", tmp_path / "new.json"]
     done = subprocess.run(
         [sys.executable, "-c", program, *arguments], capture_output=True, text=True, check=True

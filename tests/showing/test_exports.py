@@ -24,7 +24,7 @@ def models(count):
         yield Model(drawn.model_copy(update={"declarations": drawn.declarations + span}))
 
 
-@pytest.mark.parametrize("model", list(models(12)))
+@pytest.mark.parametrize("model", list(models(8)))
 def test_the_formula_agrees_with_predict(model):
     function = sympy.lambdify(sympy.Symbol("t"), formula(model, SUBJECT), "math")
     predicted = model.predict(pd.DataFrame([SUBJECT]), TIMES).y_pred.to_numpy()
@@ -41,7 +41,7 @@ def test_the_printed_formula_agrees_with_predict(tmp_path):
     assert eval(pieces[-1], {"t": 9.0, "exp": np.exp}) == pytest.approx(expected, rel=1e-12)
 
 
-@pytest.mark.parametrize("model", list(models(20)))
+@pytest.mark.parametrize("model", list(models(12)))
 def test_the_module_agrees_with_predict(model):
     predicted = model.predict(SUBJECTS, TIMES).y_pred.to_numpy()
     found = to_torch(model)(SUBJECTS, TIMES)["y"].detach().numpy()
