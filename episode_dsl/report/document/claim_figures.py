@@ -16,6 +16,7 @@ from episode_dsl.model.typical import Subject, as_batch, curve_of
 from episode_dsl.quantities.sample import evaluate
 from episode_dsl.report import phrases
 from episode_dsl.report.document.blocks import INK, VERDICT_TONES, WASH
+from episode_dsl.report.document.glyphs import drawable
 from episode_dsl.report.document.limits import Limit, limits_of
 from episode_dsl.report.document.panels import panels, shortened
 from episode_dsl.report.document.sources import Sources
@@ -60,7 +61,7 @@ def _bar(axes: Axes, row: int, bar: Bar) -> None:
         return 0.5 if low == high else 0.15 + 0.7 * (value / 2 - low) / (high - low)
 
     band = row - 0.15, row + 0.15
-    axes.text(-0.02, row, fill(shortened(bar.name, 96), 33), ha="right", va="center")
+    axes.text(-0.02, row, fill(shortened(drawable(bar.name), 96), 33), ha="right", va="center")
     axes.fill_between([0, 1], *band, color=WASH["bad" if allowed else "quiet"], lw=0)
     if allowed:
         axes.fill_between([*map(place, allowed)], *band, color="#c5e6d1", lw=0)

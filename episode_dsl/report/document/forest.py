@@ -12,10 +12,11 @@ from matplotlib.ticker import LogLocator
 from episode_dsl.language import tree
 from episode_dsl.model.cells import Cell, spread
 from episode_dsl.model.gam import Floats, LevelTerm, Term, spline_basis
-from episode_dsl.model.regions import Region
-from episode_dsl.model.typical import Subject, SubjectCurve, as_batch, curve_of
+from episode_dsl.model.regions import Region, regions_of
+from episode_dsl.model.typical import Subject, as_batch
 from episode_dsl.quantities.formulas import measure
 from episode_dsl.quantities.sample import in_domain
+from episode_dsl.report.document.glyphs import drawable
 from episode_dsl.report.document.panels import panels, shortened
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.model_phrases import short, subject_text
@@ -44,17 +45,17 @@ def forest(sources: Sources, output: str) -> tuple[Figure, str] | None:
     if not subjects:
         return None
     wanted = [quantity for quantity, _ in quantities.values()]
-    base = curve_of(sources.model, output, sources.reference)
-    reference = _measure(base, sources.reference, wanted, {})[:, 0]
+    home = _region(sources, output, sources.reference)
+    reference = _measure(home, sources.reference, wanted, {})[:, 0]
     changes = []
     for label, subject in subjects[:MOST_ROWS]:
-        own = curve_of(sources.model, output, subject)
-        errors = _raw_errors(own.region, subject, sources.reference) if own.index == base.index else None
-        found = _measure(own, subject, wanted, errors or {})
+        region = _region(sources, output, subject)
+        errors = _raw_errors(region, subject, sources.reference) if region is home else None
+        found = _measure(region, subject, wanted, errors or {})
         intervals = None if errors is None else np.percentile(found, (2.5, 97.5), axis=1)
         changes.append(Change(label, found[:, 0], intervals))
     height = 0.2 * len(changes) + 0.2
-    figure, made = panels(len(wanted), len(wanted), height, left=1.9, top=0.4, gaps=(0.3, 0))
+    figure, made = panels(len(wanted), len(wanted), height, left=2.1, top=0.4, gaps=(0.3, 0))
     for column, (axes, (name, (_, unit))) in enumerate(zip(made, quantities.items(), strict=True)):
         title = f"{name}\nreference {with_unit(short(reference[column]), unit)}"
         axes.text(0.5, 1.02, title, transform=axes.transAxes, ha="center", va="bottom", fontsize=7.5)
@@ -76,6 +77,11 @@ def forest(sources: Sources, output: str) -> tuple[Figure, str] | None:
     if len(subjects) > MOST_ROWS:
         caption += f" The first {MOST_ROWS} of {len(subjects)} changes are drawn."
     return figure, caption
+
+
+def _region(sources: Sources, output: str, subject: Subject) -> Region:
+    fitted = sources.model.outputs[output]
+    return fitted.regions[int(regions_of(fitted.tree, as_batch(subject), 1)[0])]
 
 
 def _column(axes: Axes, changes: list[Change], column: int, reference: float) -> None:
@@ -111,7 +117,7 @@ def _quantities(sources: Sources, output: str) -> dict[str, tuple[Measured, str 
     until = with_unit(short(window[1]), time)
     area = tree.Quantity(output, "auc", (first, last)), unit and time and f"{unit}·{time}"
     ending = tree.Quantity(output, "value", (last,)), unit
-    if "peak" not in curve_of(sources.model, output, sources.reference).curve.composition.points:
+    if "peak" not in _region(sources, output, sources.reference).form.composition.points:
         return {f"area to t = {until}": area, f"value at t = {until}": ending}
     return {
         "peak value": (tree.PointProperty(output, "peak", 1, "value"), unit),
@@ -132,21 +138,20 @@ def _subjects(sources: Sources, output: str) -> Iterator[tuple[str, Subject]]:
             subject = {**sources.reference, feature.name: value}
             if subject != sources.reference and in_domain(sources.sample(as_batch(subject), 1))[0]:
                 setting = with_unit(exact(value), model.features[feature.name].unit)
-                yield f"{shortened(feature.name, 14)} = {shortened(setting, 14)}", subject
+                yield " = ".join(shortened(drawable(text), 14) for text in (feature.name, setting)), subject
 
 
 @np.errstate(all="ignore")
 def _measure(
-    own: SubjectCurve, subject: Subject, quantities: list[Measured], errors: dict[str, float]
+    region: Region, subject: Subject, quantities: list[Measured], errors: dict[str, float]
 ) -> Floats:
     """By (quantity, draw), with the raw parameters shaken by their errors. The first draw is the estimate itself."""
-    scores = np.random.default_rng(0).standard_normal((len(own.raw), DRAWS)) * (np.arange(DRAWS) > 0)
-    raw = {}
-    for (name, link), score in zip(own.region.form.parameters.items(), scores, strict=True):
-        typical, shift = own.raw[name], score * errors.get(name, 0)
+    raw, rng = region.raw(as_batch(subject), 1), np.random.default_rng(0)
+    for name, link in region.form.parameters.items():
+        typical, shift = raw[name], rng.standard_normal(DRAWS) * (np.arange(DRAWS) > 0) * errors.get(name, 0)
         raw[name] = typical * np.exp(shift / typical) if link == "positive" else typical + shift
     repeated = {name: values.repeat(DRAWS) for name, values in as_batch(subject).items()}
-    curves = own.region.curves(repeated, DRAWS, raw)
+    curves = region.curves(repeated, DRAWS, raw)
     return np.array([measure(q, curves, _arguments(q)) + np.zeros(DRAWS) for q in quantities])
 
 
