@@ -56,7 +56,7 @@ class Basis:
         """How this function differs between levels. A bounded one gains a bounded part in each level."""
         if self.bounded:
             by = replace(by, shapes=np.eye(len(by.levels)))
-        return replace(self, by=by, penalty=np.kron(np.eye(by.shapes.shape[1]), self.penalty))
+        return replace(self, by=by, penalty=np.kron(np.eye(by.shapes.shape[1]), self.penalty).astype(float))
 
 
 def bases_for(

@@ -49,6 +49,9 @@ class Local:
 
 
 class Design:
+    _places: dict[Basis | None, Floats]
+    _table: list[Tensor]
+
     def __init__(self, sample: Sample, layout: Layout, known: "Design | None" = None) -> None:
         self.sample, self.layout = sample, layout
         bases = list(dict.fromkeys(block.basis for block in layout.blocks))

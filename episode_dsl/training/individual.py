@@ -66,7 +66,7 @@ def nearest_curves(form: Form, batch: Batch) -> Tensor:
     if not form.start_given:
         raw[:, names.index("start.value")] = 0
     # Samples are usually dense early, and so is the grid.
-    nodes, node = (batch.time.sqrt() * GRID).round().unique(return_inverse=True)
+    nodes, node = torch.unique((batch.time.sqrt() * GRID).round(), return_inverse=True)
     grid = replace(batch, time=((nodes / GRID) ** 2).expand(len(raw), -1), start=raw.new_zeros(len(raw)))
     shapes = predict(form, raw, grid).nan_to_num(0, 0, 0).clamp(-1e6, 1e6).T
 

@@ -52,4 +52,6 @@ def _mean_profile(rows: Observations) -> tuple[Observations, Floats]:
     time = np.bincount(group, rows.time) / counts
     value = np.bincount(group, rows.value * tame) / np.maximum(np.bincount(group, tame), 1)
     zeros, never = np.zeros(len(counts), np.intp), np.zeros(len(counts), bool)
-    return Observations(zeros, time, value, never, never, zeros), np.bincount(group, tame) + 1e-9
+    return Observations(zeros, time, value, never, never, zeros), np.bincount(group, tame).astype(
+        float
+    ) + 1e-9

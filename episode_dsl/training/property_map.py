@@ -113,18 +113,20 @@ class PropertyMap:
         """Returns the gain. A step that fails is damped, and gives up half of the change in smoothing."""
         tensor, lower = self.sample.tensor, self.layout.lower
         scale, allowance = normal.diagonal().mean() + 1, ALLOWANCE * len(self.sample.rows.time)
-        for _ in range(10):
+        for attempt in range(10):
             total = gradient + tensor(proposed.gradient(self.coefficients))
             matrix = normal + tensor(proposed.precision)
             damped = matrix.clone()
             damped.diagonal().add_(self._damping * scale)
             step = bounded_step(damped, total, tensor(lower - self.coefficients))
-            if self.design.typical_size(to_numpy(step)) < RADIUS:
+            relief = -float(step @ (gradient + normal @ step / 2))
+            # Damping holds back the coefficients that should take over from those being shrunk.
+            costly = relief < -allowance and attempt < 5
+            if not costly and self.design.typical_size(to_numpy(step)) < RADIUS:
                 trial = np.maximum(self.coefficients + to_numpy(step), lower)
                 evaluation = self.design.evaluate(trial)
                 local = Local.of(self.sample, self._noise, evaluation)
                 expected = -float(step @ (total + matrix @ step / 2))
-                relief = -float(step @ (gradient + normal @ step / 2))
                 shortfall = relief - (self.local.loss - local.loss)
                 # A tighter penalty promises so much that it would excuse any loss of fit.
                 room = min(expected, max(relief, 0) + allowance) + 1e-9 * allowance
@@ -133,7 +135,7 @@ class PropertyMap:
                     self._damping = min(max(self._damping * factor, 1e-9), 10 * FIRST_DAMPING)
                     self.coefficients, self._evaluation, self.smoothing = trial, evaluation, proposed
                     return expected - shortfall
-            self._damping = max(self._damping * 5, 1e-5)
+            self._damping = self._damping / 3 if costly else max(self._damping * 5, 1e-5)
             proposed = proposed.halfway_to(self.smoothing)
         self._damping = FIRST_DAMPING
         return 0.0

@@ -40,7 +40,8 @@ class Contender:
 
 def clearly_lower(errors: Floats, than: Floats) -> bool:
     """By a share of the error that matters, and by two standard errors of the paired difference."""
-    gains = than - errors
+    # One curve that a model misses wildly would otherwise swell the standard error and so excuse that model.
+    gains = (than - errors).clip(-2 * than.mean(), 2 * than.mean())
     return bool(gains.mean() > max(CLEAR_GAIN * than.mean(), 2 * gains.std() / np.sqrt(len(gains))))
 
 

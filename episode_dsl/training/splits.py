@@ -67,7 +67,7 @@ class Splitter:
         lowest, best = costs.sum(0).min() * (1 - self.min_gain - 1e-9), None
         for name, values in self.features.items():
             distinct, group = np.unique(values[curves], return_inverse=True)
-            sums = np.column_stack([np.bincount(group, column) for column in costs.T])
+            sums = np.column_stack([np.bincount(group, column) for column in costs.T]).astype(float)
             sizes = np.bincount(group)
             numeric = distinct.dtype.kind == "f"
             for order in [np.arange(len(distinct))] if numeric else _level_orders(sums, sizes):
