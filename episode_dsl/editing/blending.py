@@ -56,7 +56,7 @@ class Blend:
 
     @classmethod
     def of(cls, joined: Joined, window: tree.Range) -> "Blend | None":
-        """None if the models cannot be blended, or the blend's derivative cannot be bounded."""
+        """None if the models cannot be blended, or a blend would not help."""
         share = max(joined.model.features, key=len, default="") + "λ"
         feature = tree.Feature(share, None, tree.Column(share), tree.Range(Fraction(0), Fraction(1)))
         domain = Domain(replace(joined.spec, features=(*joined.spec.features, feature)))
@@ -66,6 +66,10 @@ class Blend:
         except _Unlike:
             return None
         cases = blend._problem(tree.Compare(_VALUE, ">=", tree.Number(Fraction(0)))).left_sides
+        # Where no feature moves the curves, only time is left to split, and the plain difference is easier.
+        features = sum(1 << domain.variables[name] for name in joined.model.features)
+        if not any(isinstance(c.result, Term) and c.result.variables & features for c in cases):
+            return None
         smooth = (isinstance(c.result, Term) and tendency(c.result, View(c.box)) is not None for c in cases)
         return blend if all(smooth) else None
 

@@ -25,6 +25,8 @@ LADDER = (8, 3, 1.5, 1.1)
 """Bounds to try, as multiples of the largest difference seen. The first that is not proved ends the search."""
 LADDER_SHARE = 0.25
 """Of the budget, for each of them: a bound only informs, while the gate decides."""
+FINEST = 1e-3
+"""No search aims for a bound below this share of the curve's size."""
 BLEND_SHARE = 2
 """The boxes of a blend hold one curve, not two, and are the cheaper for it."""
 
@@ -78,15 +80,18 @@ class Distance:
         worst = self._worst_sampled()
         first = self._decide(tree.Compare(_GAP, ">=", tree.Number(Fraction(0))), tighten=True)
         bound = first.bounds[1] if first.bounds else inf
-        steps = list(LADDER)
+        steps, blend = list(LADDER), self._blend if worst and worst.gap else None
         while steps and worst and worst.gap > 0:
-            limit = Context(3, ROUND_CEILING).create_decimal(Decimal(worst.gap * steps.pop(0)))
+            limit = Context(3, ROUND_CEILING).create_decimal(
+                Decimal(max(worst.gap, FINEST * abs(worst.old)) * steps.pop(0))
+            )
             if limit >= bound:
                 continue
             number = tree.Number(Fraction(limit))
-            if self._blend and self._blend.proves(number, ceil(LADDER_SHARE * self.budget)):
+            if blend and blend.proves(number, ceil(LADDER_SHARE * self.budget)):
                 bound = float(limit)
                 continue
+            blend = None
             found = self._decide(tree.Compare(_GAP, "<=", number), share=LADDER_SHARE)
             if found.verdict == "proved":
                 bound = float(limit)

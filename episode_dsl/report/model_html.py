@@ -12,7 +12,7 @@ from episode_dsl.report.model_figures import pictures_of
 from episode_dsl.report.model_phrases import KEY, OutputWords, domain_facts, effect_name, shape_text
 from episode_dsl.report.plotting import Picture, figure_bytes
 
-_CELL = '<td style="text-align: left; vertical-align: top">'
+_CELL = '<td style="text-align: left; vertical-align: top; padding-right: 1em">'
 
 
 def model_html(model: Model, outputs: Sequence[str], subject: Subject) -> str:

@@ -11,7 +11,7 @@ from episode_dsl.checker.replay import Checker
 from episode_dsl.editing import blending
 from episode_dsl.editing.joining import join
 from episode_dsl.language.tree import Number
-from episode_dsl.model.gam import Gam
+from episode_dsl.model.gam import Gam, LevelTerm
 from episode_dsl.model.storage import model_text
 from tests.commands.running import run
 from tests.curves.random_models import FEATURES, model_of
@@ -85,9 +85,10 @@ def test_unchanged_growth_does_not_hide_the_rest():
 
 def test_only_the_shared_domain_counts():
     females = {**FEATURES, "Sex": FEATURES["Sex"].model_copy(update={"levels": ("F",)})}
-    steady = region(DECAY, start=2, asymptote=0)
-    narrow = Model(model_of([steady], features=females, declarations=LAID_OUT.replace('"F", "M"', '"F"')))
-    assert diff(decay(), narrow, within="1%", budget=20).verdict == "pass"
+    start = Gam(intercept=0, terms=[LevelTerm(feature="Sex", effects={"F": np.log(2)})])
+    same, steady = region(DECAY, {"start.value": start}, asymptote=0), region(DECAY, start=2, asymptote=0)
+    narrow = Model(model_of([same], features=females, declarations=LAID_OUT.replace('"F", "M"', '"F"')))
+    assert diff(decay(), narrow).bounds == {"y": 0}
     assert diff(decay(), model(steady), within="1%", budget=20).verdict == "fail"
 
 

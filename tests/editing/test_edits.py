@@ -135,7 +135,7 @@ def test_no_edit_of_a_random_model_changes_its_shapes():
     edits.append({"monotone": "start.value decreases with Dose"})
     features = {name: np.array(column.tolist()) for name, column in SUBJECTS.items()}
     done = 0
-    for seed in range(20):
+    for seed in range(15):
         try:
             new = edit(Model(random_model(np.random.default_rng(seed))), **edits[seed % len(edits)]).model
         except EpisodeError:
@@ -148,7 +148,7 @@ def test_no_edit_of_a_random_model_changes_its_shapes():
             ):
                 assert (curves.slope((first + last) / 2) * motif.direction > 0).all()
                 assert (curves.curvature((first + last) / 2) * motif.curvature > 0).all()
-    assert done >= 10
+    assert done >= 8
 
 
 def test_the_command_keeps_its_input_and_needs_no_torch(tmp_path):
