@@ -69,7 +69,7 @@ def render_pdf(document: blocks.Document) -> bytes:
     ]
     content = [block for block in document.blocks if not isinstance(block, blocks.Explorer)]
     for position, block in enumerate(content):
-        if isinstance(block, blocks.Heading):
+        if isinstance(block, blocks.Heading) and not isinstance(story[-1], _Heading):
             story.append(platypus.CondPageBreak(_opening(content[position:]) * inch))
         story += _flowables(block)
     # ASCII85 would make the images a quarter larger, and reportlab encodes it in slow Python.
