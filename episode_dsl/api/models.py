@@ -37,6 +37,11 @@ class Model:
     def __repr__(self) -> str:
         return f"<episode_dsl.Model {self._fitted.name!r}: {', '.join(self._fitted.outputs)}>"
 
+    def _repr_html_(self) -> str:
+        from episode_dsl.api.showing import show
+
+        return show(self)._repr_html_()
+
     def save(self, path: StrPath) -> None:
         write_files({Path(path): self._text})
 

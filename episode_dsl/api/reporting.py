@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -15,7 +14,7 @@ from episode_dsl.api.specs import StrPath
 from episode_dsl.certificate.document import Certificate, certificate_text, outcome_of, parse_certificate
 from episode_dsl.certificate.entries import digest
 from episode_dsl.certificate.files import MODEL_FILE, PREDICTIONS_FILE
-from episode_dsl.certificate.predictions import Predictions, parse_predictions
+from episode_dsl.certificate.predictions import parse_predictions
 from episode_dsl.certificate.rechecking import recheck_certificate
 from episode_dsl.language.diagnostics import Diagnostic, EpisodeError, error
 from episode_dsl.model.storage import check_writable, parse_model, read_text, write_files
@@ -160,15 +159,8 @@ def _document(certificate: str, model: str, predictions: str | None, model_file:
     from episode_dsl.report.document.outline import write_document
     from episode_dsl.report.document.sources import Sources
 
-    observed = None if predictions is None else _read_predictions(predictions)
+    observed = None if predictions is None else parse_predictions(predictions, PREDICTIONS_FILE)
     return write_document(Sources(filing.certificate, parse_model(model, model_file), observed))
-
-
-def _read_predictions(text: str) -> Predictions:
-    parsed = parse_predictions(text, PREDICTIONS_FILE)
-    # The features as written, since validation reads a level such as "01" as a number.
-    features = {name: tuple(values) for name, values in json.loads(text)["features"].items()}
-    return parsed.model_copy(update={"features": features})
 
 
 def _render(document: Document, ending: str) -> str | bytes:

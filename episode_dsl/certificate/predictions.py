@@ -6,7 +6,7 @@ They hold subjects' rows, so they stay in a file of their own; the certificate r
 import json
 from typing import Literal, Self
 
-from pydantic import model_validator
+from pydantic import StrictFloat, model_validator
 
 from episode_dsl.certificate.document import Extended
 from episode_dsl.model.fields import Frozen
@@ -41,7 +41,7 @@ class Predictions(Frozen):
     curves: tuple[str, ...]
     curves_in_study: int | None = None
     """More than `curves` lists, where a large study is shown by a sample drawn with the spec's seed."""
-    features: dict[str, tuple[float, ...] | tuple[str, ...]]
+    features: dict[str, tuple[StrictFloat, ...] | tuple[str, ...]]
     outputs: dict[str, OutputPredictions]
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from pypdf import PdfReader
 
-from episode_dsl.api.reporting import _read_predictions, notebook_html
+from episode_dsl.api.reporting import notebook_html
 from episode_dsl.certificate.document import Errors, Validation
 from episode_dsl.certificate.predictions import parse_predictions
 from episode_dsl.report.document import blocks, validation
@@ -192,7 +192,7 @@ def test_the_fit_pictures_hold_the_observations(result, sources):
 def test_levels_that_look_like_numbers_stay_labels(result):
     content = json.loads(result._predictions)
     content["features"][trial.ARM] = ["1", "01", "2", "1"]
-    assert _read_predictions(json.dumps(content)).features[trial.ARM] == ("1", "01", "2", "1")
+    assert parse_predictions(json.dumps(content), "p.json").features[trial.ARM] == ("1", "01", "2", "1")
 
 
 def test_without_predictions_the_report_says_so_and_still_gives_the_errors(sources):
