@@ -77,7 +77,9 @@ class OutputWords:
         rows: list[tuple[str, str, tuple[Effect, ...]]] = []
         for found in (found for found in properties if is_named(found.name)):
             noun, size = noun_of(found), self.typical(found)
-            summary = f"typically {size}" if found.effects else f"{size} for every subject"
+            # A share of an interval moves with that interval, even if no feature acts on the share.
+            varies = found.effects or found.region.form.parameters[found.name] == "logit"
+            summary = f"typically {size}" if varies else f"{size} for every subject"
             summary = summary if found.name in _NOUNS or noun == "start" else f"{noun}: {summary}"
             limits = f"; {fixed.pop(found.name)}" if found.name in fixed else ""
             rows.append((found.name, summary + limits, found.effects))
