@@ -11,7 +11,7 @@ from episode_dsl.training.layout import Block
 from episode_dsl.training.pooled import CLOSE, SMOOTH, pooled_curve
 from episode_dsl.training.property_map import PropertyMap
 from episode_dsl.training.sample import Sample
-from episode_dsl.training.terms import main_blocks, promise, varied_blocks
+from episode_dsl.training.terms import main_blocks, promise, relief, varied_blocks
 
 ROOM = 200
 """The most coefficients that join a fit at once. The cost of a step grows with the square of their number."""
@@ -48,12 +48,11 @@ def clearly_lower(errors: Floats, than: Floats) -> bool:
 def begin(sample: Sample, spec: Spec, keep: frozenset[str]) -> Contender:
     """From the pooled curve, far enough to tell whether the composition is worth finishing."""
     offered = main_blocks(sample, spec)
-    straight = [block for block in offered if block.basis and block.basis.kind != "wiggle"]
 
     def warmed(noise: float) -> PropertyMap:
         fit = PropertyMap(sample, pooled_curve(sample, noise)[0], keep)
         fit.add([block for block in offered if fit.must_keep(block)])
-        fit.add(_promising(fit, straight))
+        fit.add(_promising(fit, _straight(offered)))
         fit.improve(5, smoothing=False)
         return fit
 
@@ -83,15 +82,30 @@ def finish(contender: Contender) -> Contender:
     if fit.drop_weak_features():
         fit.improve(3, smoothing=True)
     finished = Contender.of(fit, contender.offered)
-    if fit.sample.people >= SMALL_STUDY or not fit.prunable().any():
-        return finished
-    # Terms are chosen with everyone in sight, which flatters them when people are few.
-    bare = copy(fit)
-    bare.drop(bare.prunable())
-    bare.improve(8, smoothing=True)
-    plain = Contender.of(bare, contender.offered)
-    flattery = min(6 / fit.sample.people, 0.2)
-    return finished if finished.errors.mean() < (1 - flattery) * plain.errors.mean() else plain
+    return finished if fit.sample.people >= SMALL_STUDY else _least_flattered(finished)
+
+
+def _least_flattered(full: Contender) -> Contender:
+    """Terms are chosen with everyone in sight, which flatters them when people are few. So they must clearly gain."""
+    best, flattery = full, min(6 / full.fit.sample.people, 0.2)
+    if full.fit.prunable().any():
+        bare = copy(full.fit)
+        bare.drop(bare.prunable())
+        bare.improve(8, smoothing=True)
+        best = Contender.of(bare, full.offered)
+    rivals = [(best, 1.0), (full, 1 - flattery)]
+    # Among many terms a strong effect is shared out and may pass no test. Alone it does, and is less flattered.
+    if likely := _promising(best.fit, _straight(full.offered), least=1):
+        gains = relief(best.fit.sample, best.fit.local, likely)
+        lone = copy(best.fit)
+        lone.add([max(likely, key=gains.__getitem__)])
+        lone.improve(6, smoothing=False)
+        rivals.append((Contender.of(lone, full.offered), 1 - flattery / 2))
+    return min(rivals, key=lambda rival: rival[0].errors.mean() / rival[1])[0]
+
+
+def _straight(blocks: list[Block]) -> list[Block]:
+    return [block for block in blocks if block.basis and block.basis.kind != "wiggle"]
 
 
 def vary(contender: Contender, spec: Spec) -> Contender:

@@ -45,6 +45,8 @@ class Splitter:
 
     def choose_depth(self, deepest: int, rng: np.random.Generator) -> int:
         """By the cost of held-out people. A level must gain `min_gain` there too."""
+        if len(self.person) < 2 * self.min_leaf or self.person.max() == 0:
+            return 0
         fold = (rng.permutation(self.person.max() + 1) % INNER_FOLDS)[self.person]
         totals = np.zeros(deepest + 1)
         for index in range(INNER_FOLDS):

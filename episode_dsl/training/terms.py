@@ -3,8 +3,10 @@
 from functools import cache
 
 import numpy as np
+from torch import Tensor
 
 from episode_dsl.language.tree import Feature, Spec
+from episode_dsl.model.gam import Floats
 from episode_dsl.training.bases import Basis, Order, bases_for
 from episode_dsl.training.batches import to_numpy
 from episode_dsl.training.design import Local
@@ -46,13 +48,30 @@ def varied_blocks(sample: Sample, mains: list[Block], by: Feature) -> list[Block
 
 def promise(sample: Sample, local: Local, blocks: list[Block]) -> dict[Block, float]:
     """A score test for each block: about 0 ± 1 if it would only fit noise."""
-    gradient = np.empty((len(sample), len(sample.form.parameters)))
-    for batch, own in zip(sample.batches, local.gradients, strict=True):
-        gradient[batch.curves.cpu().numpy()] = to_numpy(own)
-    scores = {}
+    gradient = _by_curve(sample, local.gradients)
+    return {
+        block: (ratio - 1) / 2**0.5 for block, ratio in _pulls(sample, blocks, gradient, gradient**2).items()
+    }
+
+
+def relief(sample: Sample, local: Local, blocks: list[Block]) -> dict[Block, float]:
+    """About twice what each block alone would take off the loss."""
+    curvature = _by_curve(sample, [normal.diagonal(dim1=1, dim2=2) for normal in local.normals])
+    return _pulls(sample, blocks, _by_curve(sample, local.gradients), curvature)
+
+
+def _by_curve(sample: Sample, by_batch: list[Tensor]) -> Floats:
+    joined = np.empty((len(sample), len(sample.form.parameters)))
+    for batch, own in zip(sample.batches, by_batch, strict=True):
+        joined[batch.curves.cpu().numpy()] = to_numpy(own)
+    return joined
+
+
+def _pulls(sample: Sample, blocks: list[Block], gradient: Floats, weight: Floats) -> dict[Block, float]:
+    """Each block's squared gradient, over its curves' weights."""
+    ratios = {}
     for basis in dict.fromkeys(block.basis for block in blocks if block.basis):
         columns = basis.columns(sample.subjects.features)
         columns -= columns.mean(0)
-        ratio = ((columns.T @ gradient) ** 2).sum(0) / ((columns**2).sum(1) @ gradient**2 + 1e-300)
-        scores[basis] = (ratio - 1) / np.sqrt(2)
-    return {block: float(scores[block.basis][block.parameter]) for block in blocks if block.basis}
+        ratios[basis] = ((columns.T @ gradient) ** 2).sum(0) / ((columns**2).sum(1) @ weight + 1e-300)
+    return {block: float(ratios[block.basis][block.parameter]) for block in blocks if block.basis}
