@@ -57,11 +57,24 @@ class Curve:
         return next(run for run in reversed(self.runs) if run.first <= motif)
 
     def _relative_slope(self, point: int) -> Term:
-        """0 at a turn, and 1 at the first point of a run that is not one."""
-        if self.kinds[point] in TURNS or point == 0 or self.kinds[point - 1] in TURNS:
+        """0 at a turn, and 1 at the steeper end of a run's first motif, so that no large numbers cancel."""
+        steepest = int(self.bounded > 0 and self.motifs[0][0] == self.motifs[0][1])
+        if point < steepest:
+            return self.skeleton.share("motif(1).slope_ratio")[0]
+        if self.kinds[point] in TURNS or point == steepest or self.kinds[point - 1] in TURNS:
             return as_term(int(self.kinds[point] not in TURNS))
         ratio, motif = self.skeleton.share(f"motif({point}).slope_ratio")[0], self.motifs[point - 1]
         return self._relative_slope(point - 1) * ratio ** (-1 if motif[0] == motif[1] else 1)
+
+    def _secant(self, index: int) -> Term:
+        """μ·before + ν·after, as the flatter slope and a share of the rest: one share, and nothing subtracted."""
+        mu, nu = self.skeleton.share(f"motif({index + 1}).bend")
+        before, after, motif = (
+            self._relative_slope(index),
+            self._relative_slope(index + 1),
+            self.motifs[index],
+        )
+        return before + (after - before) * nu if motif[0] == motif[1] else after + (before - after) * mu
 
     def _stretch(self, run: Run) -> Term:
         return self.skeleton.stretches[run.first] if run.last > run.first else as_term(1)
@@ -70,10 +83,7 @@ class Curve:
         """How far each motif of the run goes, in relative slopes times the stretch. An `h` tail counts too."""
         rises = []
         for index in range(run.first, run.last):
-            mu, nu = self.skeleton.share(f"motif({index + 1}).bend")
-            rises.append(
-                self.skeleton.widths[index] * _secant(mu, nu, *map(self._relative_slope, (index, index + 1)))
-            )
+            rises.append(self.skeleton.widths[index] * self._secant(index))
         if self.ending == "h" and run is self.runs[-1]:
             rises.append(self._relative_slope(run.last) / self._decay.at(1, as_term(0)) / self._stretch(run))
         return rises
@@ -145,7 +155,7 @@ class Curve:
         mu, nu = self.skeleton.share(f"motif({index + 1}).bend")
         before, after = self._relative_slope(index), self._relative_slope(index + 1)
         near, far = self._share_of_cap(index, index), self._share_of_cap(index, index + 1)
-        return Motif(mu, nu, before, after, near, far, _secant(mu, nu, before, after))
+        return Motif(mu, nu, before, after, near, far, self._secant(index))
 
     @cached_property
     def _rate(self) -> Term:
@@ -250,8 +260,3 @@ class Curve:
         lower, beneath = (run.origin, rises[:done]) if run.direction > 0 else (run.arrival, rises[done + 1 :])
         share = within((total(beneath) * u + width * over_lower_end) / total(rises))
         return self._stretch(run) * width * (lower * u + run.height * share)
-
-
-def _secant(mu: Term, nu: Term, before: Term, after: Term) -> Term:
-    """μ·before + ν·after, with each share named once."""
-    return after * nu if before is as_term(0) else after + (before - after) * mu

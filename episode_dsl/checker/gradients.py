@@ -122,7 +122,7 @@ def _gradient(root: Term, view: View, *, relative: bool) -> Gradient:
                 elif weight:
                     collect(weight, _hull([_gradient(b, view, relative=to is logarithmic) for b in branches]))
             continue
-        if direct and isinstance(term, Product) and excludes_zero(view[term]):
+        if direct and isinstance(term, Product) and excludes_zero(view[term]) and term.compounds(view):
             scaled = add(scaled or NOUGHT, multiply(direct, view[term]))
             direct = None
         if scaled and (elasticities := term.elasticities(view)):

@@ -7,6 +7,7 @@ exactly. An infinite end is never attained; the lower end is never +∞, nor the
 from decimal import Decimal
 from fractions import Fraction
 from math import inf, nextafter
+from sys import float_info
 
 from flint import fmpq
 
@@ -15,6 +16,11 @@ Interval = tuple[float, float]
 ENTIRE: Interval = (-inf, inf)
 NOUGHT: Interval = (0.0, 0.0)
 UNIT: Interval = (1.0, 1.0)
+
+
+def underflows_gradually() -> bool:
+    """Some libraries make the processor flush tiny numbers to 0, and then the next double is no bound."""
+    return float_info.min / 2 * 2 == float_info.min
 
 
 def rational(value: int | float | Fraction | Decimal) -> fmpq:

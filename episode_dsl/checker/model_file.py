@@ -86,7 +86,7 @@ def read_model(text: str, domain: Domain) -> dict[str, Split | Region]:
 def _covers(ends: Any, side: Side) -> bool:
     if side.low is None or side.high is None:
         return False
-    return _number(ends[0]) <= side.low and side.high <= _number(ends[1])
+    return _exact(ends[0]) <= side.low and side.high <= _exact(ends[1])
 
 
 def _tree(node: Any, regions: list[Region], domain: Domain) -> Split | Region:
@@ -113,7 +113,7 @@ def _region(content: Any, domain: Domain) -> Region:
         points.append("inflection" if inflects else "peak" if before[0] == "+" else "nadir")
     if motifs[-1][2] == "b":
         points.append("end")
-    span = [_number(content["start_time"]), _optional(content["end_time"])]
+    span = [_exact(content["start_time"]), _optional(content["end_time"])]
     _demand(span == [domain.start, domain.end], "has a region with a span of time of its own")
     _demand((domain.end is not None) == (points[-1] == "end"), "has a composition that does not fit its span")
     start, asymptote = (_given(content[key]) for key in ("start", "asymptote"))
@@ -183,19 +183,25 @@ def _gam(content: Any, domain: Domain) -> Gam:
 
 
 def _given(content: Any) -> Given | None:
-    return None if content is None else (_number(content["factor"]), content["feature"])
+    return None if content is None else (_exact(content["factor"]), content["feature"])
 
 
 def _number(value: Any) -> fmpq:
-    if isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+|/\d+)?", value):
-        return rational(Fraction(value))
-    is_number = type(value) is int or (isinstance(value, Decimal) and abs(value.adjusted()) < 400)
-    _demand(is_number, "has something else where a number belongs")
+    """`predict` reads a double. Digits that a double drops could move a threshold, or survive a cancellation."""
+    _demand(type(value) in (int, Decimal), "has something else where a number belongs")
+    _demand(Decimal(repr(float(value))) == value, "has a number that is not the shortest decimal of a double")
     return rational(value)
 
 
+def _exact(value: Any) -> fmpq:
+    """A number from the spec, stored as text."""
+    is_number = isinstance(value, str) and re.fullmatch(r"-?\d+(\.\d+|/\d+)?", value)
+    _demand(bool(is_number), "has something else where an exact number belongs")
+    return rational(Fraction(value))
+
+
 def _optional(value: Any) -> fmpq | None:
-    return None if value is None else _number(value)
+    return None if value is None else _exact(value)
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -81,8 +81,9 @@ class Quantities:
         for sign in (1, -1):
             if last is None and self.context.ask(below(-sign * self.asymptote(), strict=True)):
                 return sign * inf
-        # Measured from the far end, the areas before the tail cancel for a window inside it.
-        from_far = curve.ending == "h" and (last is None or first is not curve.times[0])
+        # Areas are measured from the end where the curve is low, so that two large ones are not subtracted.
+        decays = curve.ending == "h" and self.directions[-1] < 0
+        from_far = last is None or (decays and first is not curve.times[0])
         return (self._area(last, from_far) if last else 0) - self._area(first, from_far)
 
     def time_to(self, level: Term) -> Term:

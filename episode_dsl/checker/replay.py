@@ -13,7 +13,7 @@ from episode_dsl.checker.cases import Case, Lacks
 from episode_dsl.checker.domain import Domain
 from episode_dsl.checker.finding import Counterexample, Finding, Method, Rejected
 from episode_dsl.checker.formulas import FALSE, TRUE, Formula
-from episode_dsl.checker.intervals import decimal, rational
+from episode_dsl.checker.intervals import decimal, rational, underflows_gradually
 from episode_dsl.checker.methods import method_of
 from episode_dsl.checker.model_file import read_model
 from episode_dsl.checker.points import confirm, is_member
@@ -60,6 +60,8 @@ def _refusing(what: str) -> Iterator[None]:
 
 
 def _replay(problem: Problem, evidence: Any) -> Finding:
+    if evidence.keys() > {"version", "claim", "verdict"} and not underflows_gradually():
+        raise Rejected("a library in this process has set the processor to flush tiny numbers to zero")
     if evidence["version"] != EVIDENCE_VERSION:
         raise Rejected("the evidence is of a version that this program does not read")
     if evidence["claim"] != problem.fingerprint:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from flint import fmpq
 
 from episode_dsl.checker import rewriting
-from episode_dsl.checker.boxes import TWIN, Box, Side, with_side
+from episode_dsl.checker.boxes import PROBE, TWIN, Box, Side, with_side
 from episode_dsl.checker.finding import Rejected
 from episode_dsl.checker.formulas import (
     All,
@@ -158,7 +158,10 @@ def take_step(step: str, clause: Clause, view: View) -> Goals:
         raise Rejected("the evidence names a rule that does not exist")
     fraction = [fmpq(words.pop())] if name in ("split", "combine") else []
     _demand(all(word.isdecimal() and len(word) < 6 for word in words), "a step has a malformed argument")
-    return RULES[name](clause, view, *map(int, words), *fraction)
+    goals = RULES[name](clause, view, *map(int, words), *fraction)
+    # A crossing's own time is bound inside it. On less of that time, its curve would be simplified to another.
+    _demand(all(box[PROBE] is view.box[PROBE] for _, box in goals), "a step narrows a crossing's own time")
+    return goals
 
 
 def establish(goal: Formula, box: Box, proof: str) -> None:

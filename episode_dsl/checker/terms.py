@@ -121,7 +121,7 @@ class Sum(Term):
         for index, (term, weight) in enumerate(parts):
             if not term.variables & view.moving:
                 continue
-            if not excludes_zero(values[index]):
+            if term.depth < 2 or not excludes_zero(values[index]):
                 plain.append((term, intervals.divide(weight, view[self])))
                 continue
             # part/sum, written so that the part appears once.
@@ -154,6 +154,10 @@ class Product(Term):
             if total == NOUGHT:
                 break
         return total or UNIT
+
+    def compounds(self, view: View) -> bool:
+        """Whether several factors move. With one, a detour through the logarithm would only widen its slope."""
+        return sum(abs(exponent) for term, exponent in self.factors if term.variables & view.moving) > 1
 
     def _check_poles(self, view: View) -> None:
         if any(exponent < 0 and not excludes_zero(view[term]) for term, exponent in self.factors):

@@ -148,7 +148,13 @@ class Search:
         for variable in self._by_promise(clause, view):
             if (cut := round_middle(view.box[variable])) is not None:
                 step = f"split,{variable},{cut}"
-                return take(step, take_step(step, clause, view), fresh=False)
+                take(step, take_step(step, clause, view), fresh=False)
+                for child in node.children:
+                    if child.box[variable].is_point:
+                        # The terms for other levels drop out, which makes every box below this one cheaper.
+                        child.steps.append("restate")
+                        [(child.clause, _)] = take_step("restate", clause, self.bench(child.box))
+                return True
         return False
 
     def _by_derivative(self, clause: Clause, view: Workbench) -> list[str] | None:

@@ -1,0 +1,103 @@
+"""Evidence that no honest search would write, for claims that are false."""
+
+from contextlib import suppress
+
+import numpy as np
+import pytest
+from flint import fmpq
+
+from episode_dsl.checker import replay
+from episode_dsl.checker.boxes import PROBE
+from episode_dsl.checker.finding import Rejected
+from episode_dsl.checker.formulas import Either, disjuncts
+from episode_dsl.checker.problem import conclusion
+from episode_dsl.checker.replay import Checker
+from episode_dsl.checker.rules import RULES, take_step
+from episode_dsl.checker.view import View
+from episode_dsl.language.loading import parse_claim
+from episode_dsl.model.regions import Leaf, NumberSplit
+from episode_dsl.model.storage import model_text
+from episode_dsl.verify.search import Search
+from tests.verify.examples import ORAL, ZERO, decide, model, oral, region, spec_for
+
+SPEC = spec_for(oral())
+CHECKER = Checker(model_text(oral()), SPEC)
+HEAVY = "Dose in 9 .. 10 and Weight in 45 .. 50"
+FALSE_CLAIMS = [
+    "value(t) > 0 for t in 0 .. inf",
+    "value(t) < peak.value for t in 0 .. 3",
+    "slope(t) != 0 for t in 0.5 .. 3",
+    "at(value(t), Dose = 1 + t) <= 45 for t in 0 .. 9",
+    "max_value(0, 2) <= 48 where Dose / Weight <= 0.2",
+    f"time_to(Baseline + 5) >= 0.7 where {HEAVY}",
+    "Dose * Weight < 1100 or abs(Baseline - 10) > 1",
+    "Dose / (Baseline - 10) <= 1000 where Baseline != 10",
+    "peak.value strictly increases with Dose",
+    "peak.value decreases with Tablets where Tablets != 2",
+    "peak.time decreases with Weight where Weight <= 50 or Weight >= 100",
+]
+
+
+def goals_of(checker, spec, text):
+    problem = checker.problem(parse_claim(text, spec))
+    return [(disjuncts(case.goal(conclusion(case))), case.box) for case in problem.cases(problem.parts[-1])]
+
+
+def random_step(rng, box):
+    name, variable = rng.choice([*RULES]), rng.integers(len(box))
+    low, high = box[variable].interval
+    arguments = {
+        "split": [variable, fmpq(round(rng.uniform(low, min(high, low + 20)) * 8), 8)],
+        "corner": [2 * variable + rng.integers(2)],
+        "combine": [*rng.integers(3, size=2), rng.choice(["1", "1/50", "50"])],
+    }
+    count = 0 if name in ("range", "restate") else 1 + (RULES[name].__name__ == "rule")
+    return ",".join(map(str, [name, *arguments.get(name, rng.integers(3, size=count) ** 2 % 4)]))
+
+
+@pytest.mark.parametrize("claim", FALSE_CLAIMS)
+def test_no_chain_of_accepted_steps_makes_a_false_claim_provable(claim):
+    rng, accepted = np.random.default_rng(0), 0
+    for _ in range(3):
+        goals = goals_of(CHECKER, SPEC, claim)
+        for _ in range(25):
+            clause, box = goals[index := rng.integers(len(goals))]
+            with suppress(Rejected, IndexError):
+                goals[index : index + 1] = take_step(random_step(rng, box), clause, View(box))
+                accepted += 1
+            assert goals
+        assert any(Search().prove(Either(clause), box, 4).proof is None for clause, box in goals)
+    assert accepted
+
+
+@pytest.mark.parametrize("step", [f"split,{PROBE},3", f"corner,{2 * PROBE}"])
+def test_a_crossing_keeps_its_own_time(step):
+    """Restated on either side of such a split, one of the two crossings would move outward."""
+    clause, box = goals_of(CHECKER, SPEC, f"time_above(Baseline + 5, 0, 30) >= 20 where {HEAVY}")[0]
+    with pytest.raises(Rejected, match="own time"):
+        take_step(step, clause, View(box))
+
+
+@pytest.mark.parametrize(
+    ("stored", "forged"),
+    [
+        ('"threshold": 5.0', '"threshold": 4.99999999999999999999'),
+        ('"threshold": 5.0', '"threshold": "4.99999999999999999999"'),
+        ('"intercept": 0.1', '"intercept": 100000000000000000001'),
+        ('"time_scale": 1.0', '"time_scale": 1e-399'),
+        ('"time_scale": 1.0', '"time_scale": 1e999999999'),
+    ],
+)
+def test_a_number_that_predict_would_read_differently(stored, forged):
+    tree = NumberSplit(feature="Dose", threshold=5, left=Leaf(region=0), right=Leaf(region=1))
+    fitted = model(region(ORAL), region(["-+h"], start=None, asymptote=ZERO), tree=tree)
+    assert stored in (text := model_text(fitted))
+    with pytest.raises(Rejected, match="number"):
+        Checker(text.replace(stored, forged), spec_for(fitted))
+
+
+def test_a_processor_that_flushes_to_zero_proves_nothing(monkeypatch):
+    monkeypatch.setattr(replay, "underflows_gradually", lambda: False)
+    decision = decide(oral(), "Dose <= 10")
+    assert decision.verdict == "unknown"
+    assert "flush" in decision.gap
