@@ -1,0 +1,87 @@
+"""How many claims with a margin of 1% are decided on trained models: python -m benchmarks.decidability --models DIR"""
+
+import argparse
+import sys
+import time
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.soundness.campaign import judged
+from benchmarks.soundness.planting import Planter, Unplantable
+from benchmarks.studies import print_header, print_row, study_spec, study_table
+from episode_dsl import check
+from episode_dsl.model.declarations import spec_of
+from episode_dsl.model.storage import parse_model
+from episode_dsl.verify.verifier import DEFAULT_BUDGET, Verifier
+
+STUDIES = ("pk", "tumor", "sir", "hiv", "bike")
+NOISE = 0.01
+ATTEMPTS = 20
+
+
+def trained_model(name, folder, data_folder):
+    path = folder / f"{name}.json"
+    if not path.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        check(study_spec(name, "paper"), study_table(name, NOISE, 0, data_folder), jobs=1).model.save(path)
+    return parse_model(path.read_text(), str(path))
+
+
+def claims_about(model, seed, margin):
+    """Of each kind that the model's curves have: the claims about one random expression."""
+    for number, kind in enumerate(Planter.kinds):
+        planter = Planter(spec_of(model), model, np.random.default_rng([seed, number]), margin)
+        for _ in range(ATTEMPTS):
+            planter.say.turn_to_an_output()
+            if planter.can_plant(kind):
+                try:
+                    yield kind, planter.say.pick(*planter.plant(kind))
+                except Unplantable:
+                    continue
+                break
+
+
+def print_table(heading, groups):
+    print_header(
+        heading, "claims", "proved", "refuted", "unknown", "decided", "faults", "median CPU s", "most"
+    )
+    for name, rows in groups.items():
+        verdicts, faults, seconds = zip(*rows, strict=True)
+        counts = [Counter(verdicts)[verdict] for verdict in ("proved", "refuted", "unknown")]
+        costs = (f"{np.median(seconds):.2f}", f"{max(seconds):.1f}")
+        print_row(name, len(rows), *counts, f"{1 - counts[2] / len(rows):.1%}", sum(faults), *costs)
+    print()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--models", type=Path, required=True, help="where trained models are kept")
+    parser.add_argument(
+        "--data", type=Path, help="the folder with bike/hour.csv; without it, bike is left out"
+    )
+    parser.add_argument("--only", nargs="+", choices=STUDIES)
+    parser.add_argument("--seeds", nargs=2, type=int, default=(0, 4), metavar=("FIRST", "BEYOND"))
+    parser.add_argument("--margin", type=float, default=0.01)
+    parser.add_argument("--budget", type=int, default=DEFAULT_BUDGET)
+    options = parser.parse_args()
+    by_study, by_kind = defaultdict(list), defaultdict(list)
+    for name in options.only or [name for name in STUDIES if options.data or name != "bike"]:
+        model = trained_model(name, options.models, options.data)
+        verifier = Verifier(spec_of(model), model, options.budget)
+        for seed in range(*options.seeds):
+            for kind, planted in claims_about(model, seed, options.margin):
+                started = time.process_time()
+                verdict, faults = judged(verifier, planted, tighten=False)
+                row = (verdict, bool(set(faults) - {"unsettled"}), time.process_time() - started)
+                print(f"{name}, {row[2]:.1f} s, {verdict}: {planted.text}", *faults, file=sys.stderr)
+                if verdict != "nobody":
+                    by_study[name].append(row)
+                    by_kind[kind].append(row)
+    print_table("model", by_study | {"all": [row for rows in by_study.values() for row in rows]})
+    print_table("kind", by_kind)
+
+
+if __name__ == "__main__":
+    main()

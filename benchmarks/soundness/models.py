@@ -1,0 +1,140 @@
+"""Random models with all that the file format allows, well beyond what training would give."""
+
+from fractions import Fraction
+
+import numpy as np
+
+from episode_dsl.curves.compositions import compositions_up_to
+from episode_dsl.curves.form import Form, Window
+from episode_dsl.language.loading import parse_spec
+from episode_dsl.model.fitted import LevelFeature, Model, NumberFeature, OutputModel
+from episode_dsl.model.gam import Gam, LevelTerm, SplineTerm, When
+from episode_dsl.model.regions import GivenValue, Leaf, LevelSplit, NumberSplit, Region
+
+RANGES = {"Dose": ("1", "10"), "Weight": ("45", "110.5"), "Shift": ("-2", "3"), "Fixed": ("0.7", "0.7")}
+LEVELS = {"Sex": ("F", "M"), "Tablets": ("1", "10", "2")}
+FEATURES = {
+    **{n: NumberFeature(range=ends, observed=tuple(map(float, ends))) for n, ends in RANGES.items()},
+    **{name: LevelFeature(levels=levels) for name, levels in LEVELS.items()},
+}
+DECLARATIONS = "".join(f"feature {name} in {low} .. {high}\n" for name, (low, high) in RANGES.items())
+DECLARATIONS += 'feature Sex in {"F", "M"}\nfeature Tablets in {1, 10, 2}\n'
+ASSUMPTIONS = (
+    "Dose / Weight <= 0.12",
+    "Dose <= 4 or Dose >= 6.5",
+    'Sex = "F" or Weight > 60',
+    "Dose * Tablets < 30",
+    "(Dose - 5)^2 + Shift^2 >= 2",
+)
+SPREADS = (0.1, 0.1, 0.3, 0.3, 0.8, 5.0)
+"""Of the coefficients. The last drives parameters far into the links' soft limits."""
+
+
+def pick(rng, options):
+    return options[rng.integers(len(options))]
+
+
+def random_model(rng):
+    """A spec without claims, and a model for it."""
+    start = pick(rng, ["0", "0", "0", "0.3"])
+    end = pick(rng, [None, None, "12"])
+    span = (Fraction(start), end and Fraction(end))
+    names = pick(rng, ["y", "y", "y", "yz"])
+    text = f"time in {start} .. {end or 'inf'}\n{DECLARATIONS}"
+    text += "".join(f"output {name} {{ shape any up to 6 }}\n" for name in names)
+    if rng.random() < 0.3:
+        text += f"assume {pick(rng, ASSUMPTIONS)}\n"
+    outputs = {name: _output(rng, span) for name in names}
+    model = Model(name="random", declarations=text, time_span=span, features=FEATURES, outputs=outputs)
+    return parse_spec(text), model
+
+
+def _output(rng, span):
+    longest = pick(rng, [1, 2, 2, 3, 3, 4, 6])
+    library = compositions_up_to(longest, bounded=span[1] is not None, repeated_inflections=True)
+    # Few compositions settle, and most real ones do.
+    library = [x for x in library if x.has_asymptote] if span[1] is None and rng.random() < 0.35 else library
+    count, spread, usual = pick(rng, [1, 1, 1, 2, 2, 3]), pick(rng, SPREADS), pick(rng, library)
+    used = list(rng.choice([*FEATURES], pick(rng, [1, 2, 3, 3, 4]), replace=False))
+    regions = [
+        _region(rng, usual if rng.random() < 0.6 else pick(rng, library), span, spread, used)
+        for _ in range(count)
+    ]
+    leaves = [Leaf(region=index) for index in range(count)] + [Leaf(region=0)] * (
+        count == 2 > 8 * rng.random()
+    )
+    return OutputModel(tree=_tree(rng, leaves), regions=regions, observed_times=(0, 10))
+
+
+def _tree(rng, leaves):
+    if len(leaves) == 1:
+        return leaves[0]
+    cut, name = rng.integers(1, len(leaves)), pick(rng, ["Dose", "Dose", *FEATURES])
+    sides = {"left": _tree(rng, leaves[:cut]), "right": _tree(rng, leaves[cut:])}
+    if name in LEVELS:
+        return LevelSplit(feature=name, levels=(pick(rng, LEVELS[name]),), **sides)
+    low, high = FEATURES[name].observed
+    inner = round(rng.uniform(low, high), 1)
+    return NumberSplit(
+        feature=name, threshold=pick(rng, [inner] * 5 + [low, np.nextafter(inner, -99)]), **sides
+    )
+
+
+def _region(rng, composition, span, spread, used):
+    # Only a monotone curve needs its start on one side of its asymptote. Every start here is within ±5.
+    limits = [GivenValue(factor="0"), GivenValue(factor="1.5"), GivenValue(factor="0.2", feature="Shift")]
+    starts = [GivenValue(factor="0"), *(GivenValue(factor="0.5", feature=x) for x in ("Dose", "Tablets"))]
+    start = pick(rng, starts) if rng.random() < 0.5 else None
+    asymptote = pick(rng, [*limits, limits[0]]) if composition.has_asymptote and rng.random() < 0.7 else None
+    if start and asymptote and len(composition.runs) == 1:
+        direction = composition.runs[0].direction
+        asymptote = GivenValue(factor=Fraction(0 if direction < 0 and start.feature else 6 * direction))
+    options = {
+        "start_given": start is not None,
+        "asymptote_given": asymptote is not None,
+        "additive": bool(rng.random() < 0.15),
+        "time_scale": pick(rng, [0.5, 2.0, 3.7]),
+        "value_scale": pick(rng, [0.1, 1.0, 20.0]),
+        "value_offset": pick(rng, [0.0, 3.1]),
+    }
+    anchors = Form(composition, *span, **options).timed_anchors
+    windows = [
+        (None, Fraction(3)),
+        (Fraction(1, 2), Fraction(3)),
+        (Fraction(1), None),
+        (Fraction(2), Fraction(7)),
+    ]
+    limited = tuple(Window(anchor, *pick(rng, windows)) for anchor in anchors if rng.random() < 0.3)
+    form = Form(composition, *span, windows=limited, **options)
+    gams = {name: _gam(rng, link == "positive", spread, used) for name, link in form.parameters.items()}
+    return Region.of(form, gams, start, asymptote)
+
+
+def _gam(rng, positive, spread, used):
+    def numbers(count):
+        drawn = rng.normal(0, spread, count).round(4)
+        drawn = abs(drawn) if positive else drawn
+        return (np.sort(drawn) if rng.random() < 0.4 else drawn).tolist()
+
+    terms = []
+    for name in (name for name in used if rng.random() < 0.35):
+        when = When(feature="Sex", level=pick(rng, "FM")) if name != "Sex" and rng.random() < 0.12 else None
+        if name in LEVELS:
+            effects = dict(zip(LEVELS[name], numbers(len(LEVELS[name])), strict=True))
+            terms.append(LevelTerm(feature=name, when=when, effects=effects))
+            continue
+        low, high = FEATURES[name].observed
+        shares = np.linspace(0.1, 0.9, count := rng.integers(2, 6)) + rng.uniform(-0.09, 0.09, count)
+        if rng.random() < 0.08:
+            # A spike between close knots, which a sample easily misses.
+            shares = np.sort([*shares, *(rng.uniform(0.2, 0.8) + 1e-3 * np.arange(5))])
+        breaks = (low + shares * (high - low or 1) - 0.5 * (high == low)).tolist()
+        beyond = "constant" if positive else pick(rng, ["linear", "constant"])
+        coefficients = numbers(len(breaks) + 2)
+        terms.append(
+            SplineTerm(feature=name, when=when, breaks=breaks, coefficients=coefficients, beyond=beyond)
+        )
+    return Gam(
+        intercept=float(abs(numbers(1)[0]) + 0.05 if positive else rng.normal(0, max(spread, 0.5))),
+        terms=terms,
+    )

@@ -1,0 +1,119 @@
+"""From features to curves: the model's trees and splines, evaluated afresh. A level is a text label."""
+
+from bisect import bisect_right
+from functools import lru_cache
+
+import numpy as np
+from scipy.interpolate import BSpline, PPoly
+
+from benchmarks.soundness.measures import Measures
+from benchmarks.soundness.numbers import FLOATS, exact
+from episode_dsl.curves.drawing import draw
+from episode_dsl.model.gam import LevelTerm
+from episode_dsl.model.regions import Leaf, LevelSplit
+
+
+class Subjects:
+    """A batch in `FLOATS`, or a single subject in `PRECISE`."""
+
+    def __init__(self, model, numbers, features, family=None):
+        self.model, self.numbers, self.features = model, numbers, features
+        self.family = [] if family is None else family
+        """The measures of every curve drawn for these subjects, or for their changed selves."""
+        self._curves = {}
+
+    def changed(self, changes):
+        return Subjects(self.model, self.numbers, self.features | changes, self.family)
+
+    def has_level(self, name, labels):
+        return np.logical_or.reduce([self.features[name] == label for label in labels])
+
+    def number(self, name):
+        if labels := self.model.levels(name):
+            return self._by_level(name, {label: exact(label) for label in labels})
+        return self.features[name]
+
+    def regions(self, output):
+        """Pairs of a region's index, and who is in it."""
+        return list(self._leaves(self.model.outputs[output].tree, np.True_))
+
+    def measure(self, output, read):
+        """`read` of each subject's `Measures`."""
+        found = self.numbers.xp.constant(np.nan)
+        for index, members in self.regions(output):
+            if (output, index) not in self._curves:
+                self._curves[output, index] = self._draw(self.model.outputs[output].regions[index])
+                self.family.append(self._curves[output, index])
+            found = self.numbers.xp.where(members, read(self._curves[output, index]), found)
+        return found
+
+    def _leaves(self, node, members):
+        if not np.any(members):
+            return
+        if isinstance(node, Leaf):
+            yield node.region, members
+            return
+        if isinstance(node, LevelSplit):
+            left = self.has_level(node.feature, node.levels)
+        else:
+            left = self.numbers.at_most(self.features[node.feature], self.numbers.xp.constant(node.threshold))
+        yield from self._leaves(node.left, members & left)
+        yield from self._leaves(node.right, members & np.logical_not(left))
+
+    def _draw(self, region):
+        xp = self.numbers.xp
+        raw = {
+            name: xp.constant(gam.intercept) + sum(map(self._term, gam.terms))
+            for name, gam in region.parameters.items()
+        }
+        start, asymptote = (
+            given and xp.constant(given.factor) * (self.number(given.feature) if given.feature else 1)
+            for given in (region.start, region.asymptote)
+        )
+        return Measures(draw(region.form, raw, xp, start=start, asymptote=asymptote), self.numbers)
+
+    def _term(self, term):
+        xp = self.numbers.xp
+        if isinstance(term, LevelTerm):
+            effect = self._by_level(term.feature, term.effects)
+        else:
+            x, (first, *_, last) = self.features[term.feature], map(xp.constant, term.breaks)
+            inside = xp.clip(x, first, last)
+            if self.numbers is FLOATS:
+                effect = _polynomials(term.breaks, term.coefficients)(inside)
+            else:
+                effect = _spline(term, inside, xp)
+            if term.beyond == "linear":
+                c, b = [*map(xp.constant, term.coefficients)], [*map(xp.constant, term.breaks)]
+                before, after = 3 * (c[1] - c[0]) / (b[1] - b[0]), 3 * (c[-1] - c[-2]) / (b[-1] - b[-2])
+                effect = effect + (x - inside) * xp.where(x < inside, before, after)
+        if term.when:
+            return xp.where(self.has_level(term.when.feature, [term.when.level]), effect, xp.constant(0))
+        return effect
+
+    def _by_level(self, name, values):
+        xp = self.numbers.xp
+        found = xp.constant(np.nan)
+        for label, value in values.items():
+            found = xp.where(self.features[name] == label, xp.constant(value), found)
+        return found
+
+
+@lru_cache(2000)
+def _polynomials(breaks, coefficients):
+    return PPoly.from_spline(BSpline(np.array(breaks[:1] * 3 + breaks + breaks[-1:] * 3), coefficients, 3))
+
+
+def _spline(term, x, xp):
+    """By the Cox–de Boor recursion for the basis functions."""
+    breaks = [*map(xp.constant, term.breaks)]
+    knots = breaks[:1] * 3 + breaks + breaks[-1:] * 3
+    basis = {min(bisect_right(breaks, x), len(breaks) - 1) + 2: 1}
+    for degree in (1, 2, 3):
+        raised = dict.fromkeys(range(min(basis) - 1, max(basis) + 1), 0)
+        for index, height in basis.items():
+            share = (x - knots[index]) / (knots[index + degree] - knots[index])
+            raised[index] += share * height
+            raised[index - 1] += (1 - share) * height
+        basis = raised
+    return sum(xp.constant(term.coefficients[index]) * height for index, height in basis.items())
