@@ -82,10 +82,13 @@ class ClaimTerms(Terms):
         low, high = self.scope.time_span.low, self.scope.time_span.high
         if (value is not None and value < low) or (high is not None and (value is None or value > high)):
             shown = ["inf" if time is None else render_number(time) for time in (value, low, high)]
+            advice = (
+                f"the curve ends at {shown[2]}: write that" if value is None else "use a time inside the span"
+            )
             raise error(
                 f"the time {shown[0]} is outside the time span, {shown[1]} .. {shown[2]}",
                 span,
-                "use a time inside the span, or change the span in the `time` statement",
+                f"{advice}, or change the span in the `time` statement",
             )
 
     def _has_prefix(self, steps: Sequence[Syntax]) -> bool:

@@ -5,6 +5,7 @@ from fractions import Fraction
 from itertools import product
 from typing import Literal
 
+from episode_dsl.language import percentages
 from episode_dsl.language.diagnostics import error
 from episode_dsl.language.limits import MAX_EXPONENT
 from episode_dsl.language.literals import representable
@@ -22,6 +23,8 @@ class Measure:
     unit: Unit | None = None
     has_written_unit: bool = False  # holds a literal such as `90 [min]`
     is_mass_ratio: bool = False  # such as ug/mg, where a bare number might mean that or a pure fraction
+    is_fraction: bool = False  # a bare number made from a percentage, such as `2 * 20%`
+    has_hundred: bool = False  # holds a bare factor of 100, such as `Haematocrit / 100`
 
     @property
     def constant(self) -> Fraction | None:
@@ -40,6 +43,7 @@ def number(value: Fraction, unit: Unit | None, span: Span | None) -> Measure:
 def convert(measure: Measure, target: Measure, span: Span | None) -> Expression:
     """`measure` in the unit of `target`."""
     source, goal, constant = measure.unit, target.unit, measure.constant
+    percentages.check_conversion(measure, target, span)
     if source is None or goal is None:
         if source is None and target.is_mass_ratio and constant != 0:
             raise error(
@@ -78,12 +82,16 @@ def align(left: Measure, right: Measure, span: Span | None) -> tuple[Expression,
 
 
 def add(operator: Literal["+", "-"], left: Measure, right: Measure, span: Span) -> Measure:
+    percentages.check_sum(left, right, span)
     if left.unit is None or right.unit is None:
         left, right = _as_fraction(left), _as_fraction(right)  # 1 - 20% is 0.8
     first, second, leader = align(left, right, span)
     if isinstance(first, Number) and isinstance(second, Number):
-        return number(first.value + second.value * (1 if operator == "+" else -1), leader.unit, span)
-    return replace(leader, node=Binary(operator, first, second, span=span))
+        total = number(first.value + second.value * (1 if operator == "+" else -1), leader.unit, span)
+        return _made_from(total, left, right)
+    if isinstance(first, Number) and first.value == 1 and percentages.is_percent(leader.unit):
+        first = replace(first, unit="%" if left.unit else None)  # so that the canonical text reads again
+    return _made_from(replace(leader, node=Binary(operator, first, second, span=span)), left, right)
 
 
 def multiply(operator: Literal["*", "/"], left: Measure, right: Measure, span: Span | None) -> Measure:
@@ -96,18 +104,23 @@ def multiply(operator: Literal["*", "/"], left: Measure, right: Measure, span: S
     first, second = left.unit or PURE, (right.unit or PURE) ** sign
     _check_exponents(first * second, span)
     if right.unit and not is_conversion:
-        right = _rescaled(right, right.unit, (_cancelled(first, second) / first) ** sign)
+        goal = (_cancelled(first, second) / first) ** sign
+        if (left.has_hundred or right.has_hundred) and percentages.percent_power(goal / right.unit):
+            raise percentages.converted_twice(span)
+        right = _rescaled(right, right.unit, goal)
     unit = None if left.unit is None and right.unit is None else first * (right.unit or PURE) ** sign
     if left.constant is not None and right.constant is not None:
-        return number(left.constant * right.constant**sign.numerator, unit, span)
+        return _made_from(number(left.constant * right.constant**sign.numerator, unit, span), left, right)
     is_new_ratio = bool(first.powers and second.powers) and _is_mass_ratio(unit or PURE)
     is_ratio = (is_new_ratio or left.is_mass_ratio or right.is_mass_ratio) and not is_conversion
-    return Measure(
+    result = Measure(
         Binary(operator, left.node, right.node, span=span),
         unit,
         left.has_written_unit or (right.has_written_unit and not is_conversion),
         is_ratio and (unit or PURE).factor_to(PURE) not in (None, 1),
+        has_hundred=percentages.is_hundred(left) or percentages.is_hundred(right),
     )
+    return _made_from(result, left, right)
 
 
 def power(base: Measure, exponent: Measure, span: Span) -> Measure:
@@ -131,14 +144,15 @@ def power(base: Measure, exponent: Measure, span: Span) -> Measure:
         if (base.constant == 0 and exponent.constant <= 0) or (base.constant < 0 and not is_whole):
             raise error("this power is undefined", span)
         if is_whole:
-            return number(base.constant**exponent.constant.numerator, unit, span)
+            return _made_from(number(base.constant**exponent.constant.numerator, unit, span), base)
     return replace(base, node=node, unit=unit)
 
 
 def apply(function: Literal["-", "abs", "log", "exp"], operand: Measure, span: Span) -> Measure:
     if function in ("-", "abs"):
         if operand.constant is not None:
-            return number(-operand.constant if function == "-" else abs(operand.constant), operand.unit, span)
+            value = -operand.constant if function == "-" else abs(operand.constant)
+            return _made_from(number(value, operand.unit, span), operand)
         return replace(operand, node=Unary(function, operand.node, span=span))
     operand = _as_fraction(operand)
     node, unit = Unary(function, operand.node, span=span), operand.unit
@@ -159,6 +173,8 @@ def apply(function: Literal["-", "abs", "log", "exp"], operand: Measure, span: S
 def cover(low: Measure, high: Measure) -> Measure:
     """The low end of a range, under a unit that is written after the high end."""
     if low.unit is None and high.unit is not None and isinstance(high.node, Number | Infinity):
+        if low.is_fraction:
+            return low
         if low.constant is not None:
             return number(low.constant, high.unit, low.node.span)
         return multiply("*", low, number(Fraction(1), high.unit, high.node.span), low.node.span)
@@ -168,8 +184,16 @@ def cover(low: Measure, high: Measure) -> Measure:
 def _as_fraction(measure: Measure) -> Measure:
     """`50%` as a factor is one half, whatever it multiplies."""
     if measure.constant is not None and measure.unit == PERCENT:
-        return number(measure.constant / 100, None, measure.node.span)
+        return replace(number(measure.constant / 100, None, measure.node.span), is_fraction=True)
     return measure
+
+
+def _made_from(result: Measure, *operands: Measure) -> Measure:
+    return replace(
+        result,
+        is_fraction=result.unit is None and any(operand.is_fraction for operand in operands),
+        has_hundred=result.has_hundred or any(operand.has_hundred for operand in operands),
+    )
 
 
 def _is_conversion(measure: Measure) -> bool:

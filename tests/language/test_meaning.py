@@ -61,6 +61,9 @@ def test_a_file_as_saved_on_windows(tmp_path):
         ("value(2) <= (1 - 20%) * peak.value", "value(2) <= 0.8 * peak.value", "ng/mL"),
         ("Dose / Tau / Weight * Tau < 2", "Dose / Tau / Weight * Tau < 2", "mg/kg"),
         ("Pct >= 20%", "Pct >= 20", "%"),
+        ("Pct >= 40% / 2 + 5%", "Pct >= 25", "%"),
+        ("1% + Pct >= 20%", "1 [%] + Pct >= 20", "%"),
+        ("1 - Pct / 100 >= 0.5", "1 - Pct / 100 >= 0.5", "%"),
         ("time_to(1 [mg/L]) < 1 [d]", "time_to(1000) < 24", "h"),
         ("slope(1) ≥ −1 [ng/mL/min]", "slope(1) >= -60", "ng/mL/h"),
         ("1 <= peak.time < 3", "1 <= peak.time and peak.time < 3", None),
@@ -74,6 +77,26 @@ def test_claims(written, canonical, unit):
     [claim] = spec.claims
     assert (claim.name, claim.text, claim.unit) == (canonical, written, unit)
     assert parse_claim(render_claim(claim, spec), spec, "verify") == claim
+
+
+@pytest.mark.parametrize(
+    ("claim", "message"),
+    [
+        ("Pct >= 2 * 20%", "a fraction or percentage points"),
+        ("Pct >= -(20% + 5)", "a fraction or percentage points"),
+        ("Pct in 2 * 10% .. 50%", "a fraction or percentage points"),
+        ("100 * value(1) / value(2) >= 50%", "applied twice"),
+        ("Pct / 100 <= 50%", "applied twice"),
+        ("value(1) <= Base * (1 - Pct / 100)", "applied twice"),
+        ("value(1) / (Base * Pct / 100) <= 1", "applied twice"),
+        ("value(1) <= Base * (1 - Pct)", "could mean the whole"),
+        ("Dose / Weight <= 1%", "between `%` and `mg/kg`"),
+        ("Dose / Weight + 10% <= 1", "between `%` and `mg/kg`"),
+    ],
+)
+def test_a_percentage_with_two_readings_is_refused(claim, message):
+    with pytest.raises(EpisodeError, match=message):
+        parse_spec(f"{HEADER}verify {claim}")
 
 
 @pytest.mark.parametrize(
