@@ -75,7 +75,7 @@ def main():
                 started = time.process_time()
                 verdict, faults = judged(verifier, planted, tighten=False)
                 row = (verdict, bool(set(faults) - {"unsettled"}), time.process_time() - started)
-                print(f"{name}, {row[2]:.1f} s, {verdict}: {planted.text}", *faults, file=sys.stderr)
+                print(f"{name}, {kind}, {row[2]:.1f} s, {verdict}: {planted.text}", *faults, file=sys.stderr)
                 if verdict != "nobody":
                     by_study[name].append(row)
                     by_kind[kind].append(row)

@@ -12,7 +12,7 @@ from episode_dsl.checker.finding import Rejected
 from episode_dsl.checker.formulas import Either, disjuncts
 from episode_dsl.checker.problem import conclusion
 from episode_dsl.checker.replay import Checker
-from episode_dsl.checker.rules import RULES, take_step
+from episode_dsl.checker.rules import RULES, establish, take_step
 from episode_dsl.checker.view import View
 from episode_dsl.language.loading import parse_claim
 from episode_dsl.model.regions import Leaf, NumberSplit
@@ -38,8 +38,8 @@ FALSE_CLAIMS = [
 ]
 
 
-def goals_of(checker, spec, text):
-    problem = checker.problem(parse_claim(text, spec))
+def goals_of(text):
+    problem = CHECKER.problem(parse_claim(text, SPEC))
     return [(disjuncts(case.goal(conclusion(case))), case.box) for case in problem.cases(problem.parts[-1])]
 
 
@@ -59,7 +59,7 @@ def random_step(rng, box):
 def test_no_chain_of_accepted_steps_makes_a_false_claim_provable(claim):
     rng, accepted = np.random.default_rng(0), 0
     for _ in range(3):
-        goals = goals_of(CHECKER, SPEC, claim)
+        goals = goals_of(claim)
         for _ in range(25):
             clause, box = goals[index := rng.integers(len(goals))]
             with suppress(Rejected, IndexError):
@@ -70,12 +70,19 @@ def test_no_chain_of_accepted_steps_makes_a_false_claim_provable(claim):
     assert accepted
 
 
-@pytest.mark.parametrize("step", [f"split,{PROBE},3", f"corner,{2 * PROBE}"])
-def test_a_crossing_keeps_its_own_time(step):
-    """Restated on either side of such a split, one of the two crossings would move outward."""
-    clause, box = goals_of(CHECKER, SPEC, f"time_above(Baseline + 5, 0, 30) >= 20 where {HEAVY}")[0]
+@pytest.mark.parametrize(
+    "proof", [f"split,{PROBE},3 restate range restate range", f"corner,{2 * PROBE} restate range"]
+)
+def test_a_crossing_keeps_its_own_time(proof):
+    """Restated on either side of that split, one of the two crossings would move outward."""
+    claim = (
+        "time_above(5, 0, 30) >= 13.67"
+        ' where Dose in 9.999 .. 10 and Weight = 45 and Baseline = 0 and Sex = "F" and Tablets = 1'
+    )
+    assert decide(oral(), claim).verdict == "refuted"
+    [(clause, box)] = goals_of(claim)
     with pytest.raises(Rejected, match="own time"):
-        take_step(step, clause, View(box))
+        establish(Either(clause), box, proof)
 
 
 @pytest.mark.parametrize(
@@ -91,7 +98,8 @@ def test_a_crossing_keeps_its_own_time(step):
 def test_a_number_that_predict_would_read_differently(stored, forged):
     tree = NumberSplit(feature="Dose", threshold=5, left=Leaf(region=0), right=Leaf(region=1))
     fitted = model(region(ORAL), region(["-+h"], start=None, asymptote=ZERO), tree=tree)
-    assert stored in (text := model_text(fitted))
+    text = model_text(fitted)
+    assert stored in text
     with pytest.raises(Rejected, match="number"):
         Checker(text.replace(stored, forged), spec_for(fitted))
 

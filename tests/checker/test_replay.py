@@ -1,6 +1,7 @@
 """Evidence and model files that have been tampered with."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -89,3 +90,12 @@ def test_a_changed_model_is_rejected(path, value):
     text = json.dumps(changed(json.loads(TEXT), path, value))
     with pytest.raises(Rejected):
         Checker(text, SPEC).replay(parse_claim(TRUE, SPEC), EVIDENCE[TRUE])
+
+
+def test_recorded_evidence_still_replays():
+    """Certificates are kept for years. If this fails, so would theirs."""
+    recorded = json.loads(Path(__file__).with_name("recorded_evidence.json").read_text())
+    checker = Checker(TEXT, SPEC)
+    assert {checker.replay(parse_claim(text, SPEC), recorded[text]).verdict for text in recorded} == {
+        "proved"
+    }
