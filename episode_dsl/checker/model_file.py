@@ -25,7 +25,7 @@ Given = tuple[fmpq, str | None]
 class Gam:
     intercept: fmpq
     terms: list[list[tuple[Spline, str]]]
-    """Each term is a product of functions of one feature: a shape function, and perhaps an indicator."""
+    """Each term is a product of functions of one feature: a shape function, then any indicators."""
 
 
 @dataclass(frozen=True)

@@ -14,8 +14,9 @@ from episode_dsl.checker.quantities import Value
 from episode_dsl.checker.view import View
 
 Features = dict[str, float | str]
-TOLERANCE = 1e-9
-"""How far, relatively, a counterexample's stated value may lie outside its enclosure."""
+TOLERANCE = 1e-6
+"""How far a counterexample's stated value may be from the true one: relatively, or near 0, absolutely."""
+NEAR_ZERO = 1e-3
 
 
 def point_box(box: Box, coordinates: dict[int, fmpq]) -> Box:
@@ -73,10 +74,15 @@ def confirm(problem: Problem, part: int, stated: Counterexample) -> None:
     values = [stated.value, stated.other_value]
     if lacks != stated.lacks or any(value is not None for value in values[len(enclosures) :]):
         raise Rejected("a counterexample is not described as it is")
-    for value, (low, high) in zip(values, enclosures, strict=False):
-        slack = TOLERANCE * abs(value) if value is not None and isfinite(value) else 0
-        if value is None or not low - slack <= value <= high + slack:
+    for value, enclosure in zip(values, enclosures, strict=False):
+        if value is not None and not stands_for(value, enclosure):
             raise Rejected("a counterexample's value is wrong")
+
+
+def stands_for(value: float, enclosure: tuple[float, float]) -> bool:
+    """Where overflow or cancellation has left the enclosure wide, no value does, and none may be stated."""
+    slack = TOLERANCE * max(abs(value), NEAR_ZERO) if isfinite(value) else 0
+    return all(end == value or abs(end - value) <= slack for end in enclosure)
 
 
 def _enclosure(value: Value, view: View) -> tuple[float, float]:

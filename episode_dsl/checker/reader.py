@@ -18,7 +18,7 @@ from episode_dsl.checker.leaves import lookup, variable
 from episode_dsl.checker.model_file import Gam, Given, Region, Split
 from episode_dsl.checker.quantities import Quantities, Value
 from episode_dsl.checker.skeleton import Skeleton
-from episode_dsl.checker.terms import Term, as_term, total
+from episode_dsl.checker.terms import Term, as_term, product, total
 from episode_dsl.language import tree
 
 Subject = dict[str, Term]
@@ -182,8 +182,8 @@ class Reader:
 
     def _gam(self, gam: Gam, subject: Subject) -> Term:
         by_level: dict[Term, list[Term]] = {}
-        for (spline, name), *when in gam.terms:
-            applies = lookup(when[0][0], subject[when[0][1]], self.view) if when else as_term(1)
+        for (spline, name), *others in gam.terms:
+            applies = product((lookup(table, subject[by], self.view), 1) for table, by in others)
             if applies is not as_term(0):
                 by_level.setdefault(applies, []).append(lookup(spline, subject[name], self.view))
         return total(applies * total(effects) for applies, effects in by_level.items()) + gam.intercept

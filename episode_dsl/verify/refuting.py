@@ -7,7 +7,7 @@ import numpy as np
 from episode_dsl.checker.boxes import TIME, TWIN, Box
 from episode_dsl.checker.finding import Counterexample, Rejected
 from episode_dsl.checker.intervals import decimal
-from episode_dsl.checker.points import examine
+from episode_dsl.checker.points import examine, stands_for
 from episode_dsl.quantities.sample import Floats
 from episode_dsl.verify.scouting import Scout
 
@@ -96,10 +96,10 @@ def _confirmed(scout: Scout, point: tuple[float, ...]) -> Counterexample | None:
     return Counterexample(features, time, values[0], other, values[1], lacks)
 
 
-def _inside(low: float, high: float) -> float:
-    """The shortest number in an enclosure."""
-    if not isfinite(high - low):
-        return low if low == high or high == inf else high
-    middle = low / 2 + high / 2
-    shorter = (float(f"{middle:.{digits}g}") for digits in range(1, 18))
-    return 0.0 if low <= 0 <= high else next(value for value in shorter if low <= value <= high)
+def _inside(low: float, high: float) -> float | None:
+    """The shortest number in an enclosure, unless that is too wide to be given as a number."""
+    value = low
+    if isfinite(high - low):
+        shorter = (float(f"{low / 2 + high / 2:.{digits}g}") for digits in range(1, 18))
+        value = 0.0 if low <= 0 <= high else next((x for x in shorter if low <= x <= high), low)
+    return value if stands_for(value, (low, high)) else None

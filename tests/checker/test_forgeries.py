@@ -109,3 +109,14 @@ def test_a_processor_that_flushes_to_zero_proves_nothing(monkeypatch):
     decision = decide(oral(), "Dose <= 10")
     assert decision.verdict == "unknown"
     assert "flush" in decision.gap
+
+
+def test_no_value_is_stated_where_doubles_overflow():
+    fitted = model(region(["++u"], start=ZERO))
+    spec, text = spec_for(fitted), "value(2000) <= 0"
+    evidence = decide(fitted, text).evidence
+    assert evidence["verdict"] == "refuted"
+    assert "value" not in evidence["counterexample"]
+    evidence["counterexample"]["value"] = 1.5e308
+    with pytest.raises(Rejected, match="value is wrong"):
+        Checker(model_text(fitted), spec).replay(parse_claim(text, spec), evidence)
