@@ -1,6 +1,5 @@
 """`episode check`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from episode_dsl.cli.streams import note, progress_bar, show
+from episode_dsl.cli import streams
 
 if TYPE_CHECKING:
     from episode_dsl.api.results import Result
@@ -26,7 +25,7 @@ class Device(StrEnum):
 
 
 def check(
-    specs: Annotated[list[Path], Argument(metavar="SPEC...", help="Specs, as text or YAML.")],
+    specs: Annotated[list[Path], Argument(metavar="SPEC", help="Specs, as text or YAML.")],
     data: Annotated[Path | None, Option(metavar="FILE", help="Use this data, not the spec's.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Verify this model; do not train.")] = None,
     out: Annotated[Path | None, Option(metavar="DIR", help="Write here, not to episode-out/NAME.")] = None,
@@ -54,7 +53,7 @@ def check(
     _check_destinations(folders, report or [], sign)
     from episode_dsl.api import checking
 
-    with progress_bar() as progress:
+    with streams.progress_bar() as progress:
         results = [
             checking.check(
                 spec,
@@ -131,9 +130,9 @@ def _print(results: list["Result"], folders: list[Path], format: Format) -> None
 
     if format is Format.JSON:
         texts = [certificate_text(result._certificate) for result in results]
-        sys.stdout.write(f"[{','.join(texts)}]\n" if texts[1:] else texts[0])
+        with streams.results(is_file=True) as stream:
+            stream.write(f"[{','.join(texts)}]\n" if texts[1:] else texts[0])
         return
     for result, folder in zip(results, folders, strict=True):
-        show(render_certificate(result._certificate))
-        sys.stdout.flush()
-        note(f"The model and the certificate are in {folder}")
+        streams.show(render_certificate(result._certificate))
+        streams.note(f"The model and the certificate are in {folder}")

@@ -26,7 +26,7 @@ def diff(
         int | None, Option(metavar="N", help="Boxes that the search may spend on a proof.")
     ] = None,
 ) -> None:
-    """Say what changed between two models, and prove a bound on the difference."""
+    """Compare two models, and prove a bound on the difference."""
     from episode_dsl.api import comparing
 
     with streams.progress_bar() as progress:

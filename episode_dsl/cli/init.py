@@ -1,12 +1,11 @@
 """`episode init`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from episode_dsl.cli.streams import note
+from episode_dsl.cli import streams
 
 
 def init(
@@ -22,10 +21,12 @@ def init(
     from episode_dsl.model.storage import write_files
 
     if out == Path("-"):
-        sys.stdout.write(starter_spec(data, Path()))
+        text = starter_spec(data, Path())
+        with streams.results(is_file=True) as stream:
+            stream.write(text)
         return
     target = out or Path(f"{data.stem}.episode")
     if target.exists():
         raise error(f"`{target}` already exists", help="remove it, or choose another name with `-o FILE`")
     write_files({target: starter_spec(data, target.parent)})
-    note(f"Wrote {target}. Read it through, then run `episode check` on it.")
+    streams.note(f"Wrote {target}. Read it through, then run `episode check` on it.")

@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from episode_dsl.cli.streams import BAD_INPUT
+from episode_dsl.cli import streams
 
 
 def lint(
-    specs: Annotated[list[Path], typer.Argument(metavar="SPEC...", help="Specs, as text or YAML.")],
+    specs: Annotated[list[Path], typer.Argument(metavar="SPEC", help="Specs, as text or YAML.")],
 ) -> None:
     """Check specs without data, and say how each `require` is enforced."""
     from episode_dsl.api.linting import plan_of
@@ -21,8 +21,10 @@ def lint(
     status = 0
     for path in specs:
         try:
-            print(*map(printable, plan_lines(plan_of(as_spec(path)))), sep="\n")
+            lines = plan_lines(plan_of(as_spec(path)))
+            with streams.results() as stream:
+                print(*map(printable, lines), sep="\n", file=stream)
         except EpisodeError as failure:
             print(failure, file=sys.stderr)
-            status = BAD_INPUT
+            status = streams.BAD_INPUT
     raise typer.Exit(status)

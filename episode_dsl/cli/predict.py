@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from episode_dsl.cli import streams
+
 
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="A model.json.")],
@@ -30,4 +32,5 @@ def predict(
     table, notes = load_model(model)._predict(rows, wanted, interval, observed)
     for note in notes:
         print(note.render("warning"), file=sys.stderr)
-    write_csv(table, sys.stdout)
+    with streams.results(is_file=True) as stream:
+        write_csv(table, stream)

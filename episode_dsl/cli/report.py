@@ -12,7 +12,7 @@ from episode_dsl.cli.streams import note
 
 def report(
     certificates: Annotated[
-        list[Path], Argument(metavar="CERTIFICATE...", help="A certificate.json; several for a CI format.")
+        list[Path], Argument(metavar="CERTIFICATE", help="A certificate.json; several for a CI format.")
     ],
     out: Annotated[
         Path,

@@ -23,7 +23,7 @@ def show(
     ] = None,
     formula: Annotated[bool, Option("--formula", help="Print the subject's curve in closed form.")] = False,
 ) -> None:
-    """Show a model's shapes and how its properties depend on the features."""
+    """Show a model's shapes, and what each feature does to them."""
     from episode_dsl.api import showing
     from episode_dsl.language.diagnostics import printable
     from episode_dsl.report.model_terminal import render_model
@@ -36,7 +36,9 @@ def show(
         from episode_dsl.report.formulas import formula_lines
 
         for name in view._outputs:
-            print(*map(printable, formula_lines(view._model, name, view._subject)), sep="\n")
+            lines = formula_lines(view._model, name, view._subject)
+            with streams.results() as stream:
+                print(*map(printable, lines), sep="\n", file=stream)
     elif not out:
         streams.show(render_model(view._model, view._outputs, view._subject))
 

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from io import TextIOWrapper
+from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -22,8 +24,28 @@ def show(renderable: RenderableType) -> None:
     console.width = min(console.width, WIDEST) if console.is_terminal else WIDEST
     with console.capture() as captured:
         console.print(renderable)
-    text = "".join(f"{line.rstrip()}\n" for line in captured.get().splitlines())
-    sys.stdout.write(text.encode(console.encoding, "backslashreplace").decode(console.encoding))
+    with results() as stream:
+        stream.writelines(f"{line.rstrip()}\n" for line in captured.get().splitlines())
+
+
+@contextmanager
+def results(*, is_file: bool = False) -> Iterator[TextIO]:
+    """Standard output. A file's contents are UTF-8 in any locale.
+
+    A reader that stops early, as `head` does, changes neither the work that follows nor the exit status.
+    """
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8" if is_file else None, errors="backslashreplace")
+    try:
+        yield sys.stdout
+        sys.stdout.flush()
+    except OSError as failure:
+        from episode_dsl.language.diagnostics import error
+
+        # Python flushes once more as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(failure, BrokenPipeError):
+            raise error(f"cannot write to standard output: {failure.strerror}") from None
 
 
 def note(text: str) -> None:
