@@ -123,7 +123,7 @@ def _adopt(
     written: tree.Spec, table: Path | pd.DataFrame | None, model: Model, budget: int
 ) -> tuple[tree.Spec, Statistics]:
     spec = adapt(written, model._fitted)
-    check_feature_uses(spec, [f.name for f in written.features if not (f.range or f.levels)])
+    check_feature_uses(spec, [f.name for f in written.features if not (f.range or f.levels)], "the model")
     check_quantities(spec)
     check_inhabited(spec)
     _check_assumptions(spec, model, budget)

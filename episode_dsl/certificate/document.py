@@ -1,12 +1,20 @@
 """The certificate's file format."""
 
 import json
+import os
+import sys
 from math import inf, isinf
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import PlainSerializer, PlainValidator, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    PlainSerializer,
+    PlainValidator,
+    SerializerFunctionWrapHandler,
+    model_serializer,
+    model_validator,
+)
 
-from episode_dsl.model.fields import Frozen
+from episode_dsl.model.fields import Count, Frozen
 from episode_dsl.model.storage import parse_json, validate
 
 FORMAT_VERSION = 1
@@ -23,6 +31,8 @@ def _read_extended(value: Any) -> float:
         return float(value)
     if isinstance(value, bool) or not isinstance(value, int | float) or not -inf <= value <= inf:
         raise ValueError("expected a number")
+    if isinstance(value, int) and abs(value) > sys.float_info.max:
+        raise ValueError("the number is too large")
     return float(value)
 
 
@@ -130,9 +140,15 @@ class Score(Frozen):
 class Refits(Frozen):
     """How a `verify` claim fared in models refitted on resampled subjects."""
 
-    proved: int
-    refuted: int
-    unknown: int
+    proved: Count
+    refuted: Count
+    unknown: Count
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if not (self.proved or self.refuted or self.unknown):
+            raise ValueError("it counts no refit")
+        return self
 
 
 class ClaimEntry(Sparse):
@@ -174,6 +190,11 @@ class SpecEntry(Frozen):
     syntax: Literal["episode", "yaml"]
     text: str
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        os.fsencode(self.file)  # Raises for what cannot name a file.
+        return self
+
 
 class Certificate(Frozen):
     format: Literal["episode-certificate"] = "episode-certificate"
@@ -197,6 +218,18 @@ class Certificate(Frozen):
     versions: dict[str, str]
     spec: SpecEntry
     claims: tuple[ClaimEntry, ...]
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for found in (claim.counterexample for claim in self.claims if claim.counterexample):
+            if not self.domain.keys() >= {*found.features, *(found.other or ())}:
+                raise ValueError("a counterexample names a feature that is not in the domain")
+            if found.other is not None and found.other.keys() != found.features.keys():
+                raise ValueError("the two subjects of a counterexample have different features")
+        scored = self.validation.outputs if self.validation else ()
+        if not self.outputs.keys() >= {*scored, *(self.data.observations if self.data else ())}:
+            raise ValueError("its data or errors name an output that it does not list")
+        return self
 
 
 def outcome_of(claims: tuple[ClaimEntry, ...]) -> Outcome:

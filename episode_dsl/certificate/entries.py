@@ -36,7 +36,7 @@ def scope_entries(written: tree.Spec, spec: tree.Spec, model: Model) -> dict[str
         "assumptions": tuple(assumption.text for assumption in spec.assumptions),
         "time": TimeEntry(
             range=_ends(spec.time_span),
-            valid_for=spec.valid_for and _ends(spec.valid_for),
+            valid_for=_ends(spec.valid_for) if spec.valid_for else None,
             unit=model.time_unit,
         ),
         "outputs": {output.name: _output(model, output.name) for output in spec.outputs},
@@ -82,8 +82,8 @@ def _level(level: tree.Level) -> str | int | float:
 
 def _domain(feature: tree.Feature, model: Model, *, inferred: bool) -> DomainEntry:
     return DomainEntry(
-        range=feature.range and _ends(feature.range),
-        levels=feature.levels and tuple(map(_level, feature.levels)),
+        range=_ends(feature.range) if feature.range else None,
+        levels=tuple(map(_level, feature.levels)) if feature.levels else None,
         unit=model.features[feature.name].unit,
         inferred=inferred or None,
     )

@@ -50,7 +50,8 @@ class Metric:
                 drawn = rng.integers(count, size=(len(block), count))
                 ratios.append(total[drawn].sum(1) / weight[drawn].sum(1))
             low, high = self._finish(np.quantile(np.concatenate(ratios), [0.025, 0.975], method="nearest"))
-            interval = float(low), float(high)
+            # Subjects who all score alike, as a few often do for `coverage`, say nothing of the uncertainty.
+            interval = (float(low), float(high)) if low < high else None
         return Score(group=group, estimate=self.estimate(curves), interval=interval, subjects=count)
 
     def _finish(self, ratio: Floats) -> Floats:

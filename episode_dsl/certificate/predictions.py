@@ -44,6 +44,15 @@ class Predictions(Frozen):
     features: dict[str, tuple[StrictFloat, ...] | tuple[str, ...]]
     outputs: dict[str, OutputPredictions]
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        count = len(self.curves)
+        if any(len(values) != count for values in self.features.values()):
+            raise ValueError("a feature does not have one value for each curve")
+        if any(not 0 <= curve < count for output in self.outputs.values() for curve in output.curve):
+            raise ValueError("an observation belongs to no curve")
+        return self
+
 
 def predictions_text(predictions: Predictions) -> str:
     return json.dumps(predictions.model_dump(mode="json"), separators=(",", ":"), allow_nan=False) + "\n"

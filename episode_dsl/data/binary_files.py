@@ -28,7 +28,8 @@ def _library(name: str, kind: str) -> Iterator[None]:
         raise
     except ImportError as missing:
         raise error(
-            f"reading {name} needs the package {missing.name}", help="install episode-dsl with its `tables` extra"
+            f"reading {name} needs the package {missing.name}",
+            help="install episode-dsl with its `tables` extra",
         ) from None
     except Exception as fault:  # These libraries raise many kinds of exception for a damaged file.
         raise error(f"{name} cannot be read as {kind}: {fault}", help="export it again") from None

@@ -8,7 +8,7 @@ from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import Diagnostic, EpisodeError, did_you_mean
 
 
-def check_feature_uses(spec: tree.Spec, names: Collection[str]) -> None:
+def check_feature_uses(spec: tree.Spec, names: Collection[str], source: str = "the data") -> None:
     """Raises where the spec uses one of the named, now completed, features as what it is not."""
     features = {feature.name: feature for feature in spec.features if feature.name in names}
     found = []
@@ -16,7 +16,7 @@ def check_feature_uses(spec: tree.Spec, names: Collection[str]) -> None:
         for node in nodes(statement):
             for name, labels in _uses(node):
                 if name in features:
-                    found += _misuse(features[name], labels, node.span or statement.span)
+                    found += _misuse(features[name], labels, node.span or statement.span, source)
     if found:
         raise EpisodeError(*dict.fromkeys(found))
 
@@ -40,23 +40,23 @@ def _uses(node: tree.Node) -> Iterator[tuple[str, tuple[str, ...] | None]]:
 
 
 def _misuse(
-    feature: tree.Feature, labels: tuple[str, ...] | None, span: tree.Span | None
+    feature: tree.Feature, labels: tuple[str, ...] | None, span: tree.Span | None, source: str
 ) -> list[Diagnostic]:
     name = feature.name
     if feature.levels is None:
         if labels is None:
             return []
         advice = f"if the numbers are codes, declare them: `feature {name} in {{...}}`"
-        return [Diagnostic(f"`{name}` is used as a category, but the data holds numbers", span, advice)]
+        return [Diagnostic(f"`{name}` is used as a category, but {source} holds numbers", span, advice)]
     known = [level.label for level in feature.levels]
     levels = f"its levels are {listed(map(quoted, known), 10)}"
     if labels is None:
         if all(level.is_number for level in feature.levels):
             return []
-        return [Diagnostic(f"`{name}` is used as a number, but the data holds text", span, levels)]
+        return [Diagnostic(f"`{name}` is used as a number, but {source} holds text", span, levels)]
     return [
         Diagnostic(
-            f"`{name}` has no level {quoted(label)} in the data", span, did_you_mean(label, known) or levels
+            f"`{name}` has no level {quoted(label)} in {source}", span, did_you_mean(label, known) or levels
         )
         for label in labels
         if label not in known

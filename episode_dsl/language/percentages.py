@@ -16,7 +16,7 @@ _SYMBOLS = ("%", "percent")
 
 
 def percent_power(unit: Unit | None) -> Fraction:
-    return sum(((unit or PURE).powers.get(symbol, 0) for symbol in _SYMBOLS), Fraction(0))
+    return Fraction(sum((unit or PURE).powers.get(symbol, 0) for symbol in _SYMBOLS))
 
 
 def is_percent(unit: Unit | None) -> bool:

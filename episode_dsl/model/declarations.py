@@ -7,6 +7,7 @@ from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import Diagnostic, EpisodeError, did_you_mean, error
 from episode_dsl.language.loading import parse_spec
 from episode_dsl.language.printing import render_spec
+from episode_dsl.language.wording import render_range
 from episode_dsl.model.fitted import LevelFeature, Model, NumberFeature
 
 
@@ -39,7 +40,9 @@ def adapt(spec: tree.Spec, model: Model) -> tree.Spec:
     own = spec_of(model)
     if problems := [
         *_feature_problems(spec, model),
+        *_level_problems(spec, own),
         *_time_problems(spec, model),
+        *_validity_problems(spec, own),
         *_output_problems(spec, model),
     ]:
         raise EpisodeError(*problems)
@@ -53,7 +56,7 @@ def adapt(spec: tree.Spec, model: Model) -> tree.Spec:
 
 
 def _ends(span: tree.Range | None) -> tuple[object, object] | None:
-    return span and (span.low, span.high)
+    return (span.low, span.high) if span else None
 
 
 def _unit_clash(
@@ -94,6 +97,30 @@ def _feature_problems(spec: tree.Spec, model: Model) -> Iterator[Diagnostic]:
                 yield Diagnostic(
                     message, level.span or feature.span, did_you_mean(level.label, stored.levels) or narrow
                 )
+
+
+def _level_problems(spec: tree.Spec, own: tree.Spec) -> Iterator[Diagnostic]:
+    """The model may compute with a level that is a number, so the proofs must see it as one too."""
+    numbers = {(f.name, level.label) for f in own.features for level in f.levels or () if level.is_number}
+    for feature in spec.features:
+        for level in feature.levels or ():
+            if (feature.name, level.label) in numbers and not level.is_number:
+                yield Diagnostic(
+                    f"the level `{level.label}` of `{feature.name}` is text here, but a number in the model",
+                    level.span or feature.span,
+                    "write it without quotes or a code",
+                )
+
+
+def _validity_problems(spec: tree.Spec, own: tree.Spec) -> Iterator[Diagnostic]:
+    """A certificate that records `valid for` must not promise times at which `predict` refuses."""
+    written, stored = spec.valid_for, own.valid_for
+    if written is None or stored is None:
+        return
+    is_longer = stored.high is not None and (written.high is None or written.high > stored.high)
+    if written.low < stored.low or is_longer:
+        message = f"`valid for` exceeds the model's, {render_range(stored)}"
+        yield Diagnostic(message, written.span, "narrow it, or train a model with this one")
 
 
 def _time_problems(spec: tree.Spec, model: Model) -> Iterator[Diagnostic]:

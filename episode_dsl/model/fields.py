@@ -1,21 +1,34 @@
 """The building blocks of the file formats."""
 
+import sys
 from fractions import Fraction
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer, PlainValidator, StringConstraints, TypeAdapter
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+    TypeAdapter,
+)
 
 
 class Frozen(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
+Count = Annotated[int, Field(ge=0, le=10**15)]
 ExactText = Annotated[str, StringConstraints(pattern=r"^-?\d+(\.\d+|/[1-9]\d*)?$", max_length=2000)]
 _EXACT_TEXT = TypeAdapter(ExactText)
 
 
 def _read_exact(value: Any) -> Fraction:
-    return value if isinstance(value, Fraction) else Fraction(_EXACT_TEXT.validate_python(value))
+    number = value if isinstance(value, Fraction) else Fraction(_EXACT_TEXT.validate_python(value))
+    if abs(number) > sys.float_info.max:
+        raise ValueError("the number is too large")
+    return number
 
 
 def _write_exact(value: Fraction) -> str:

@@ -1,5 +1,6 @@
 """The fitted model. Every number in it means exactly the decimal that its file shows."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
@@ -8,13 +9,14 @@ from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
 from episode_dsl.curves.curve import Curve
-from episode_dsl.model.fields import Exact, Frozen
+from episode_dsl.model.fields import Count, Exact, Frozen
 from episode_dsl.model.gam import Features, Floats, LevelTerm
 from episode_dsl.model.regions import Leaf, LevelSplit, Region, Tree, nodes, regions_of
 from episode_dsl.model.spread import Calibration
 from episode_dsl.model.traces import Trace
 
 FORMAT_VERSION = 1
+_NUMBER = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 class NumberFeature(Frozen):
@@ -22,7 +24,7 @@ class NumberFeature(Frozen):
     unit: str | None = None
     range: tuple[Exact, Exact]
     observed: tuple[float, float]
-    histogram: tuple[int, ...] = ()
+    histogram: tuple[Count, ...] = ()
     """Training curves in equal bins across `observed`."""
 
 
@@ -30,7 +32,7 @@ class LevelFeature(Frozen):
     kind: Literal["levels"] = "levels"
     unit: str | None = None
     levels: Annotated[tuple[str, ...], Field(min_length=1)]
-    counts: tuple[int, ...] = ()
+    counts: tuple[Count, ...] = ()
 
 
 ModelFeature = Annotated[NumberFeature | LevelFeature, Field(discriminator="kind")]
@@ -95,7 +97,13 @@ class Model(Frozen):
         for name, feature in self.features.items():
             if isinstance(feature, NumberFeature) and feature.range[0] > feature.range[1]:
                 raise ValueError(f"the range of `{name}` is empty")
+            if isinstance(feature, NumberFeature) and feature.observed[0] > feature.observed[1]:
+                raise ValueError(f"the observed range of `{name}` is empty")
+        if not {name for pair in self.confounded for name in pair} <= self.features.keys():
+            raise ValueError("`confounded` names something that is not one of its features")
         for output in self.outputs.values():
+            if output.observed_times[0] > output.observed_times[1]:
+                raise ValueError("the observed times end before they start")
             self._check_tree(output)
             for region in output.regions:
                 self._check_region(region)
@@ -113,8 +121,12 @@ class Model(Frozen):
         if (region.start_time, region.end_time) != self.time_span:
             raise ValueError("a region's span of time is not the model's")
         for given in (region.start, region.asymptote):
-            if given and given.feature and given.feature not in self.features:
+            if given is None or given.feature is None:
+                continue
+            if given.feature not in self.features:
                 raise ValueError(f"`{given.feature}` is not one of its features")
+            if not all(_NUMBER.fullmatch(level) for level in self.levels(given.feature)):
+                raise ValueError(f"`{given.feature}` is used as a number, but its levels are text")
         for term in (term for gam in region.parameters.values() for term in gam.terms):
             self._check_use(term.feature, tuple(term.effects) if isinstance(term, LevelTerm) else None)
             if isinstance(term, LevelTerm) and len(term.effects) != len(self.levels(term.feature)):

@@ -12,7 +12,7 @@ from episode_dsl.curves.curve import Curve
 from episode_dsl.curves.drawing import draw
 from episode_dsl.curves.form import Form, Window
 from episode_dsl.curves.motifs import Motif
-from episode_dsl.model.fields import Exact, Frozen
+from episode_dsl.model.fields import Count, Exact, Frozen
 from episode_dsl.model.gam import Features, Floats, Gam
 from episode_dsl.model.spread import Variation
 
@@ -47,7 +47,7 @@ class Region(Frozen):
     value_scale: float
     value_offset: float
     parameters: dict[str, Gam]
-    curves_seen: int = 0
+    curves_seen: Count = 0
     variation: Variation | None = None
 
     @model_validator(mode="after")

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
-from episode_dsl.model.fields import Frozen
+from episode_dsl.model.fields import Count, Frozen
 from episode_dsl.model.gam import Floats
 
 
@@ -20,7 +20,7 @@ class Variation(Frozen):
     factor: tuple[tuple[float, ...], ...]
     additive: PositiveFloat
     proportional: NonNegativeFloat
-    curves: int
+    curves: Count
     """How many it was estimated from."""
 
     @model_validator(mode="after")
@@ -51,7 +51,7 @@ class Calibration(Frozen):
 
     nominal: Annotated[tuple[PositiveFloat, ...], Field(min_length=1)]
     needed: tuple[PositiveFloat, ...]
-    subjects: int
+    subjects: Count
 
     @model_validator(mode="after")
     def _check(self) -> Self:

@@ -60,6 +60,8 @@ def validate(schema: type[Document], content: Any, origin: str, kind: str, newes
         place = f" at {'.'.join(map(str, first['loc']))}" if first["loc"] else ""
         reason = first["msg"].removeprefix("Value error, ")
         raise error(f"the {kind} file `{origin}` is damaged{place}: {reason}", help=_RESTORE) from None
+    except UnicodeEncodeError:
+        raise error(f"the {kind} file `{origin}` is damaged: a name is not text", help=_RESTORE) from None
 
 
 def check_writable(folder: Path) -> None:

@@ -1,13 +1,16 @@
 """One subject of the domain: a typical one, or one that a user names."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from episode_dsl.curves.curve import Curve
+from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import did_you_mean, error
 from episode_dsl.model.cells import Cell, spread
 from episode_dsl.model.declarations import spec_of
@@ -17,6 +20,7 @@ from episode_dsl.quantities.sample import Sample, in_domain
 
 Subject = Mapping[str, float | str]
 DRAWS = 4000
+LARGEST = 1e300
 
 
 @dataclass(frozen=True)
@@ -36,8 +40,16 @@ def curve_of(model: Model, output: str, subject: Subject) -> SubjectCurve:
     index = int(regions_of(model.outputs[output].tree, features, 1)[0])
     region = model.outputs[output].regions[index]
     start, asymptote = (float(g(features, 1)[0]) if g else None for g in (region.start, region.asymptote))
-    raw = {name: float(values[0]) for name, values in region.raw(features, 1).items()}
-    return SubjectCurve(index, region, raw, start, asymptote, region.curves(features, 1).take(0))
+    with np.errstate(all="ignore"):
+        raw = {name: float(values[0]) for name, values in region.raw(features, 1).items()}
+        curve = region.curves(features, 1).take(0)
+        times = np.array([point.time for point in curve.points], dtype=float)
+        if not (np.abs([times, curve.value(times)]) < LARGEST).all():
+            raise error(
+                f"the curve of `{output}` is beyond what a float can hold",
+                help="if the model file is damaged, restore it from a copy, or run `episode check` again",
+            )
+    return SubjectCurve(index, region, raw, start, asymptote, curve)
 
 
 def as_batch(subject: Subject) -> dict[str, NDArray[Any]]:
@@ -59,8 +71,9 @@ def middle_of(model: Model, cell: Cell) -> dict[str, float | str]:
 def choose_subject(model: Model, given: Subject | None = None) -> dict[str, float | str]:
     """A subject of the domain with the given features, and typical otherwise."""
     cell = Cell.whole(model)
-    fixed = {name: _checked(cell, name, value) for name, value in (given or {}).items()}
-    middle, spec = middle_of(model, cell) | fixed, spec_of(model)
+    spec = spec_of(model)
+    fixed = {name: _checked(spec, cell, name, value) for name, value in (given or {}).items()}
+    middle = middle_of(model, cell) | fixed
     if in_domain(Sample(spec, lambda *_: (), as_batch(middle), 1))[0]:
         return middle
     rng = np.random.default_rng(0)
@@ -89,13 +102,23 @@ def _rounded(value: float, ends: tuple[float, float]) -> float:
     return short if ends[0] <= short <= ends[1] else float(value)
 
 
-def _checked(cell: Cell, name: str, value: float | str) -> float | str:
+def _label(feature: tree.Feature, value: float | str) -> str:
+    """Of the level that is named by its label or by its code."""
+    text = value if isinstance(value, str) else f"{value:.15g}"
+    levels = feature.levels or ()
+    labels = [level.label for level in levels]
+    if text in labels:
+        return text
+    for level in levels:
+        with suppress(ValueError):
+            if level.code == text or (isinstance(level.code, Fraction) and float(level.code) == float(text)):
+                return level.label
+    raise error(f"`{feature.name}` has no level `{text}`", help=f"its levels are {', '.join(labels)}")
+
+
+def _checked(spec: tree.Spec, cell: Cell, name: str, value: float | str) -> float | str:
     if name in cell.levels:
-        levels = cell.levels[name]
-        label = value if isinstance(value, str) else f"{value:.15g}"
-        if label not in levels:
-            raise error(f"`{name}` has no level `{label}`", help=f"its levels are {', '.join(levels)}")
-        return label
+        return _label(next(feature for feature in spec.features if feature.name == name), value)
     if name not in cell.ranges:
         known = [*cell.ranges, *cell.levels]
         hint = did_you_mean(name, known) or f"it has {', '.join(known) or 'none'}"

@@ -147,3 +147,19 @@ def test_a_newer_certificate_asks_for_an_upgrade(folder):
     outcome = run("recheck", "certificate.json", cwd=folder)
     assert outcome.status == 2
     assert "upgrade" in outcome.err
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda c: c.update(domain={}),
+        lambda c: c.update(outputs={}),
+        lambda c: c["spec"].update(file="\ud800"),
+        lambda c: c["claims"][0].update(margin=10**400),
+        lambda c: c["claims"][0].update(refits={"proved": 0, "refuted": 0, "unknown": 0}),
+    ],
+)
+def test_a_certificate_that_contradicts_itself_is_damaged(folder, change):
+    alter(folder / "certificate.json", change)
+    outcome = run("report", "certificate.json", "-o", "r.sarif", cwd=folder)
+    assert (outcome.status, "is damaged" in outcome.err) == (2, True)

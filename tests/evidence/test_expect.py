@@ -122,6 +122,8 @@ def test_the_interval_resamples_people_not_curves():
     score = metric.score(None, every, np.arange(50).repeat(4), 0)
     assert np.diff(score.interval)[0] == pytest.approx(2 * 1.96 * errors.std() / 50**0.5, rel=0.1)
     assert metric.score(None, every, np.zeros(200, dtype=int), 0).interval is None
+    covered = Metric.of("coverage", np.arange(200), np.ones(200), 200)
+    assert covered.score(None, every, np.arange(200), 0).interval is None
 
 
 def test_the_predictions_file_matches_its_digest_and_the_model(tmp_path):

@@ -53,6 +53,13 @@ def test_numbers_from_the_spec_are_stored_exactly(number, text):
         (changed(["outputs", "y", "regions", 0, "parameters"], {}), "needs the parameters"),
         (changed(["outputs", "y", "regions", 0, "time_scale"], float("nan")), "finite"),
         (changed(["outputs", "y", "regions", 0, "value_scale"], -1), "positive"),
+        (changed(["features", "Dose", "histogram"], [-1]), "histogram"),
+        (changed(["features", "Dose", "histogram"], [10**400]), "histogram"),
+        (changed(["features", "Dose", "observed"], [2, 1]), "observed range"),
+        (changed(["confounded"], [["Dose", "X"]]), "confounded"),
+        (changed(["outputs", "y", "observed_times"], [2, 1]), "observed times"),
+        (changed(["outputs", "y", "tree", "feature"], "\ud800"), "is damaged"),
+        (changed(["time_span"], ["0", "1" + "0" * 400]), "too large"),
     ],
     ids=lambda value: value if len(value) < 40 else "",
 )

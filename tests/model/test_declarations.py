@@ -1,0 +1,33 @@
+import pytest
+
+from episode_dsl.language.diagnostics import EpisodeError
+from episode_dsl.language.loading import parse_spec
+from episode_dsl.model.declarations import adapt
+from episode_dsl.model.fitted import LevelFeature
+from tests.curves.random_models import model_of
+from tests.editing.models import DECAY, region
+
+MODEL = model_of(
+    [region(DECAY)],
+    features={"Arm": LevelFeature(levels=("1", "2"))},
+    declarations="valid for t in 1 .. 8\nfeature Arm in {1, 2}\noutput y",
+)
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('feature Arm in {"1", "2"}', "a number in the model"),
+        ('feature Arm in {"1" = 2}', "a number in the model"),
+        ("valid for t in 1 .. 9", "exceeds the model's, 1 .. 8"),
+        ("valid for t in 0 .. 8", "exceeds the model's, 1 .. 8"),
+    ],
+)
+def test_a_spec_that_disagrees_with_the_model_is_refused(line, message):
+    with pytest.raises(EpisodeError, match=message):
+        adapt(parse_spec(f"output y\n{line}"), MODEL)
+
+
+def test_a_spec_may_narrow_the_model():
+    spec = adapt(parse_spec("output y\nfeature Arm in {2.0}\nvalid for t in 2 .. 8"), MODEL)
+    assert [level.label for level in spec.features[0].levels] == ["2"]
