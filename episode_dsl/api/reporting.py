@@ -105,7 +105,9 @@ def notebook_html(result: Result) -> str:
 
     certificate = result._certificate
     rows = claim_rows(certificate, certificate.claims)
-    domain = [f"{name} in {phrases.domain_text(entry)}" for name, entry in certificate.domain.items()]
+    domain = [
+        f"{name} in {phrases.domain_text(certificate, entry)}" for name, entry in certificate.domain.items()
+    ]
     domain += [*certificate.assumptions, f"time in {phrases.time_text(certificate)}"]
     notes = [
         f"Proofs are about the typical curve of {certificate.name}, for {'; '.join(domain)}.",

@@ -141,7 +141,7 @@ def domain_facts(model: Model) -> list[tuple[str, str]]:
             declared = with_unit(" .. ".join(exact(float(end)) for end in feature.range), feature.unit)
             facts.append((name, f"{declared} (the data span {' .. '.join(map(short, feature.observed))})"))
         else:
-            facts.append((name, ", ".join(feature.levels)))
+            facts.append((name, with_unit(", ".join(feature.levels), feature.unit)))
     facts += [("assuming", assumption.text) for assumption in spec_of(model).assumptions]
     span = " .. ".join("inf" if end is None else exact(float(end)) for end in model.time_span)
     seen = [time for output in model.outputs.values() for time in output.observed_times]

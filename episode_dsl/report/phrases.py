@@ -82,13 +82,12 @@ def counterexample_text(certificate: Certificate, claim: ClaimEntry, found: Coun
     return text
 
 
-def domain_text(entry: DomainEntry) -> str:
+def domain_text(certificate: Certificate, entry: DomainEntry) -> str:
     values = (
         " .. ".join(map(exact, entry.range)) if entry.range else ", ".join(map(exact, entry.levels or ()))
     )
-    return with_unit(values, entry.unit) + (
-        " (not declared; as in the training data)" if entry.inferred else ""
-    )
+    source = "the training data" if certificate.trained else "the model"
+    return with_unit(values, entry.unit) + (f" (not declared; as in {source})" if entry.inferred else "")
 
 
 def time_text(certificate: Certificate) -> str:

@@ -1,5 +1,6 @@
 """The style that every figure shares. Figures are made with the object API, and never touch pyplot's state."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from episode_dsl.language.diagnostics import printable
+from episode_dsl.report.glyphs import spell_out
 
 Format = Literal["svg", "png", "pdf"]
 
@@ -58,7 +60,12 @@ def style() -> Iterator[None]:
 class _StyledFigure(Figure):
     def savefig(self, *args: Any, **kwargs: Any) -> None:
         # Ticks are made while saving, so the style must hold then too.
-        with style():
+        with style(), warnings.catch_warnings():
+            if kwargs.get("format") == "svg":
+                # The viewer draws an SVG's text, with its own fonts.
+                warnings.filterwarnings("ignore", "Glyph .* missing from font")
+            else:
+                spell_out(self)
             for text in self.findobj(Text):
                 text.set_parse_math(False)
                 text.set_text("\n".join(map(printable, text.get_text().split("\n"))))

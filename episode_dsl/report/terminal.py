@@ -9,6 +9,7 @@ from rich.text import Text
 from episode_dsl.certificate.document import Certificate, ClaimEntry
 from episode_dsl.language.diagnostics import printable
 from episode_dsl.report import phrases
+from episode_dsl.report.findings import label_of
 
 COLOURS = {
     "pass": "green",
@@ -76,7 +77,7 @@ def grid(*first_columns: str) -> Table:
 def _claims(certificate: Certificate, claims: list[ClaimEntry]) -> Table:
     table = grid("", "dim")
     for claim in claims:
-        label = [] if claim.name.split() == claim.text.split() else [plain(claim.name, "bold"), ": "]
+        label = [plain(claim.name, "bold"), plain(": ")] if label_of(claim) else []
         lines = [Text.assemble(*label, plain(" ".join(claim.text.split()))), *_details(certificate, claim)]
         style = f"bold {COLOURS[claim.verdict]}" if claim.gates else ""
         table.add_row(Text(claim.verdict, style), claim.verb, Text("\n").join(lines))
@@ -108,7 +109,9 @@ def _model_facts(certificate: Certificate) -> Iterator[tuple[str, list[str]]]:
     yield from (
         (name, [text]) for name, text in (("question", context.question), ("context", context.use)) if text
     )
-    domain = [f"{name}: {phrases.domain_text(entry)}" for name, entry in certificate.domain.items()]
+    domain = [
+        f"{name}: {phrases.domain_text(certificate, entry)}" for name, entry in certificate.domain.items()
+    ]
     assumptions = [f"assuming {' '.join(text.split())}" for text in certificate.assumptions]
     yield "domain", [*domain, *assumptions, f"time: {phrases.time_text(certificate)}"]
     shapes, uses = [], []

@@ -1,3 +1,4 @@
+import warnings
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -6,6 +7,7 @@ import pytest
 
 from episode_dsl import show
 from episode_dsl.api.models import Model
+from episode_dsl.language.diagnostics import EpisodeError
 from episode_dsl.language.literals import render_name, render_text
 from episode_dsl.model.effects import properties_of
 from episode_dsl.model.fitted import LevelFeature
@@ -107,3 +109,32 @@ def test_figures_show_bands_and_where_the_data_ends():
     assert [(p.get_x(), p.get_width()) for p in figure.axes[0].patches] == [(1, 1), (9, 1)]
     assert b"every subject" in figure_bytes(map_figure(fitted, "y"), "svg")
     assert b"terminal_half_life" in figure_bytes(curve_figure(fitted, "y", {"Dose": 3}), "svg")
+
+
+def with_levels(declaration, *levels):
+    term = LevelTerm(feature="Arm", effects=dict(zip(levels, (0.5, -0.5), strict=True)))
+    regions = [region(DECAY, {"asymptote": Gam(intercept=0, terms=[term])})]
+    declarations = f"feature Arm in {{{declaration}}}\noutput y"
+    return model_of(regions, features={"Arm": LevelFeature(levels=levels)}, declarations=declarations)
+
+
+def test_a_subjects_level_may_be_any_spelling_of_its_number_or_its_code():
+    assert choose_subject(with_levels("0.5, 100", "0.5", "100"), {"Arm": "1e2"}) == {"Arm": "100"}
+    coded = with_levels('"a" = 1, "b" = "B"', "a", "b")
+    assert [choose_subject(coded, {"Arm": code})["Arm"] for code in ("1.0", 1, "B")] == ["a", "a", "b"]
+
+
+def test_a_character_that_the_font_lacks_is_spelled_out_in_a_picture():
+    figure = curve_figure(with_levels('"体", "b"', "体", "b"), "y", {"Arm": "体"})
+    figure.text(0, 0, "体")
+    with warnings.catch_warnings(action="error"):
+        assert "体" in figure_bytes(figure, "svg").decode()
+        figure_bytes(figure, "png")
+    assert figure.texts[-1].get_text() == "<U+4F53>"
+
+
+@pytest.mark.filterwarnings("ignore:overflow")
+def test_a_curve_that_overflows_is_an_error():
+    huge = region(DECAY, {"asymptote": Gam(intercept=5)}).model_copy(update={"value_scale": 1e308})
+    with pytest.raises(EpisodeError, match="beyond what a float can hold"):
+        str(show(model(huge)))

@@ -29,7 +29,9 @@ def _blocks(certificate: Certificate) -> Iterator[str]:
     if certificate.claims:
         rows = (_row(certificate, claim) for claim in certificate.claims)
         yield "\n".join(["| Verdict | Line | Claim | Findings |", "|---|--:|---|---|", *rows])
-    domain = [f"{name}: {phrases.domain_text(entry)}" for name, entry in certificate.domain.items()]
+    domain = [
+        f"{name}: {phrases.domain_text(certificate, entry)}" for name, entry in certificate.domain.items()
+    ]
     hashes = certificate.sha256
     lists = {
         "Cautions": [caution.text for caution in certificate.cautions],

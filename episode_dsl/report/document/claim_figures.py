@@ -16,10 +16,10 @@ from episode_dsl.model.typical import Subject, as_batch, curve_of
 from episode_dsl.quantities.sample import evaluate
 from episode_dsl.report import phrases
 from episode_dsl.report.document.blocks import INK, VERDICT_TONES, WASH
-from episode_dsl.report.document.glyphs import drawable
 from episode_dsl.report.document.limits import Limit, limits_of
-from episode_dsl.report.document.panels import panels, shortened
+from episode_dsl.report.document.panels import panels
 from episode_dsl.report.document.sources import Sources
+from episode_dsl.report.glyphs import drawable, shortened
 from episode_dsl.report.model_phrases import labelled
 from episode_dsl.report.plotting import BLUE, GREY, ORANGE, PALE, style
 

@@ -4,10 +4,10 @@ from episode_dsl.language.diagnostics import printable
 from episode_dsl.report import phrases
 from episode_dsl.report.document.blocks import Bullets, Cell, Listing, Text
 from episode_dsl.report.document.draft import Draft
-from episode_dsl.report.document.glyphs import drawable
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.document.verdicts import banner, claim_cell, verdict_cell
 from episode_dsl.report.findings import findings, one_line
+from episode_dsl.report.glyphs import drawable
 from episode_dsl.version import __version__
 
 _KINDS = {
@@ -35,7 +35,7 @@ def summary(draft: Draft, sources: Sources) -> None:
     draft.table("The claims and their verdicts.", {"Verdict": 12, "Claim": 56, "Kind": 32}, rows)
 
     domain: list[list[Cell]] = [
-        [name, phrases.domain_text(entry)] for name, entry in certificate.domain.items()
+        [name, phrases.domain_text(certificate, entry)] for name, entry in certificate.domain.items()
     ]
     domain.append(["time", phrases.time_text(certificate)])
     domain += [["assuming", Text(one_line(text), "code")] for text in certificate.assumptions]

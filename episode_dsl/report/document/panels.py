@@ -34,7 +34,3 @@ def panels(
         axes.yaxis.set_major_locator(MaxNLocator(max(round(2.5 * height), 4), steps=[1, 2, 5, 10]))
         made.append(axes)
     return figure, made
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 1]}…"

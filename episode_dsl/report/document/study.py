@@ -67,7 +67,8 @@ def _numbers(draft: Draft, sources: Sources) -> None:
                     f"{short(values.mean())} ({short(values.std(ddof=1))})",
                     f"{median} ({low} .. {high})",
                 ]
-            domain = domain_text(sources.certificate.domain[name].model_copy(update={"unit": None}))
+            entry = sources.certificate.domain[name].model_copy(update={"unit": None})
+            domain = domain_text(sources.certificate, entry)
             rows.append(
                 [labelled(name, feature.unit), *summaries, " .. ".join(map(number, feature.observed)), domain]
             )
