@@ -54,20 +54,24 @@ def _sindy(train, test, threshold):
     times = np.linspace(0, 1, states.shape[1])
     seen, unseen = feature_matrices(train, test)
     seen, unseen = ((part - seen.mean(axis=0)) / (seen.std(axis=0) + 1e-12) for part in (seen, unseen))
-    controls = [np.column_stack([np.tile(row, (len(times), 1)), times]) for row in seen]
+    controls = np.column_stack([seen.repeat(len(times), axis=0), np.tile(times, len(seen))])
+    slopes = pysindy.FiniteDifference(axis=1)(states / size, times[1])
     model = pysindy.SINDy(pysindy.STLSQ(threshold=threshold), pysindy.PolynomialLibrary(degree=2))
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        model.fit(list(states / size), t=times[1], u=controls)
+        rows = (-1, len(size))
+        model.fit((states / size).reshape(rows), t=times[1], x_dot=np.reshape(slopes, rows), u=controls)
+    # Its own `predict` spends most of its time checking arrays.
+    coefficients, powers = np.asarray(model.coefficients()), model.feature_library.powers_
+    factors = np.array([[*np.repeat(np.arange(len(row)), row), -1, -1][:2] for row in powers])
 
     # It starts from each held-out subject's first observation, and is kept from exploding: both favour it.
     state, step = _states(test)[:, 0] / size, times[1] / SUBSTEPS
     low, high = (states / size).min(axis=(0, 1)), (states / size).max(axis=(0, 1))
 
     def derivative(at, time):
-        return np.asarray(
-            model.predict(at.clip(low, high), u=np.column_stack([unseen, np.full(len(at), time)]))
-        )
+        inputs = np.column_stack([at.clip(low, high), unseen, np.full(len(at), time), np.ones(len(at))])
+        return inputs[:, factors].prod(axis=2) @ coefficients.T
 
     path = [state]
     for index in range(SUBSTEPS * (len(times) - 1)):

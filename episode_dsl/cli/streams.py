@@ -72,7 +72,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None] | None]:
     label = TextColumn("{task.description}", markup=False)
     columns = (SpinnerColumn(), label, BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
     with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task("Starting", total=None)
+        task = bar.add_task("Reading the data and loading libraries", total=None)
         # A task that reaches its total would stop its clock for the stages that follow.
         yield lambda stage, done, total: bar.update(
             task, description=stage, completed=min(done, total - 1), total=total

@@ -11,7 +11,7 @@ from episode_dsl.curves.curve import Curve
 
 TIME = sympy.Symbol("t")
 
-_SYMPY = Arrays(
+SYMPY = Arrays(
     constant=lambda value: sympy.Rational(*Fraction(value).as_integer_ratio()),
     exp=sympy.exp,
     log1p=lambda y: sympy.log(1 + y),
@@ -29,7 +29,7 @@ def pieces(curve: Curve) -> list[tuple[float, Any]]:
     elapsed = sympy.Dummy()
     found = [(float(cubic.start), cubic.value(elapsed)) for cubic in curve.cubics]
     if curve.tail:
-        found.append((float(curve.points[-1].time), curve.tail.value(elapsed, _SYMPY)))
+        found.append((float(curve.points[-1].time), curve.tail.value(elapsed, SYMPY)))
 
     def in_time(start: float, piece: Any) -> Any:
         expanded, since = sympy.expand_mul(piece), TIME - start if start else TIME

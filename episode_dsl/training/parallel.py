@@ -63,7 +63,7 @@ def open_workers(
     except ImportError:
         raise error("a cluster needs Dask", help="install episode-dsl with its `cluster` extra") from None
     try:
-        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)
+        client = Client(scheduler, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as failure:
         raise error(f"cannot reach a Dask scheduler at `{scheduler}`: {failure}") from None
     with client:

@@ -126,18 +126,19 @@ class Goal:
 
     def _range(self, name: str) -> tuple[float, float] | None:
         span = next(feature.range for feature in self.spec.features if feature.name == name)
-        return span and (float(span.low), float(span.high or 0))
+        return (float(span.low), float(span.high or 0)) if span else None
 
     def _times(self, count: int, horizon: float, rng: np.random.Generator) -> Floats:
         span = self.claim.times or self.spec.time_span
         end = span.high if span.high is not None else self.spec.time_span.high
         first = float(span.low)
+        elapsed: Floats
         if end is None:
-            elapsed = horizon * np.where(
-                rng.random(count) < 0.6, rng.random(count), 10 ** rng.uniform(-2, 3, count)
-            )
-            return first + elapsed * (rng.random(count) > 0.1)
-        return first + (float(end) - first) * rng.uniform(-0.1, 1.1, count).clip(0, 1)
+            seen, far = rng.random(count), 10 ** rng.uniform(-2, 3, count)
+            elapsed = horizon * np.where(rng.random(count) < 0.6, seen, far) * (rng.random(count) > 0.1)
+        else:
+            elapsed = (float(end) - first) * rng.uniform(-0.1, 1.1, count).clip(0, 1)
+        return first + elapsed
 
     def _paired(self, probes: Probes, name: str, rng: np.random.Generator) -> Probes:
         own, partner = probes.features[name], draw_subjects(self.spec, len(probes), rng)[name]

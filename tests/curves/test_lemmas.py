@@ -5,7 +5,6 @@ from dataclasses import replace
 import pytest
 import sympy as sp
 
-from episode_dsl.curves.arrays import Arrays
 from episode_dsl.curves.cubics import Point, curvature_caps, inner_height, motif_cubics
 from episode_dsl.curves.links import LINEAR_RANGE, SOFT_MARGIN, Share, bound
 from episode_dsl.curves.tails import (
@@ -17,18 +16,7 @@ from episode_dsl.curves.tails import (
     Logarithmic,
     Settling,
 )
-
-SYMPY = Arrays(
-    constant=sp.Rational,
-    exp=sp.exp,
-    log1p=lambda y: sp.log(1 + y),
-    tanh=sp.tanh,
-    asinh=sp.asinh,
-    minimum=sp.Min,
-    maximum=sp.Max,
-    where=lambda condition, yes, no: sp.Piecewise((yes, condition), (no, True)),
-    exp_remainder=lambda y, order: sp.exp(y) - sum(y**n / sp.factorial(n) for n in range(order)),
-)
+from episode_dsl.model.symbolic import SYMPY
 
 x0, m0, m1, h, t0 = sp.symbols("x0 m0 m1 h t0", real=True)
 tau, width, odds, rate, slope, kappa, p, q, u, v = sp.symbols(

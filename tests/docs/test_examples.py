@@ -1,0 +1,70 @@
+"""Every command, program and whole spec in the manual is run. A fence marked `text` is a fragment."""
+
+import re
+import shlex
+import shutil
+import subprocess
+from contextlib import chdir
+
+import pytest
+
+import episode_dsl
+from episode_dsl.training import pipeline
+from tests.commands.running import ROOT, run
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+NOT_THE_PRODUCT = ("git ", "pip ", "pytest", "python -m benchmarks", ".ci/run")
+TRAINED = {}
+
+
+@pytest.fixture(autouse=True)
+def train_each_spec_once(monkeypatch):
+    """Several pages start from the same study."""
+    train = pipeline.train
+
+    def remembered(plan, subjects, resources):
+        key = (plan.spec, *(rows.value.tobytes() for rows in subjects.observations.values()))
+        if key not in TRAINED:
+            TRAINED[key] = train(plan, subjects, resources)
+        return TRAINED[key]
+
+    monkeypatch.setattr(pipeline, "train", remembered)
+    monkeypatch.setattr("joblib.cpu_count", lambda: 1)
+
+
+def run_line(line, folder):
+    line = line.removeprefix("scripts/run ")
+    if line.startswith(NOT_THE_PRODUCT):
+        return
+    program, *arguments = shlex.split(line, comments=True)
+    if program == "openssl":
+        subprocess.run([program, *arguments], cwd=folder, check=True)
+        return
+    outcome, stated = run(*arguments, cwd=folder), re.search(r"# exits with (\d)", line)
+    assert program == "episode"
+    assert outcome.status == (int(stated[1]) if stated else 0), f"{line}\n{outcome.out}{outcome.err}"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```" in page.read_text()], ids=lambda page: page.name
+)
+def test_the_examples_run(page, tmp_path):
+    for folder in ("specs", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    for language, text in FENCE.findall(page.read_text()):
+        assert language in ("sh", "python", "episode", "yaml", "text")
+        if language == "sh":
+            for line in text.splitlines():
+                run_line(line, tmp_path)
+        elif language == "python":
+            with chdir(tmp_path):
+                exec(text, {})
+        elif language == "episode" or (language == "yaml" and "outputs:" in text):
+            episode_dsl.lint(episode_dsl.parse_spec(text, syntax=language))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
