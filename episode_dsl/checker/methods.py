@@ -25,7 +25,8 @@ class _Untrained(View):
 
 def method_of(claim: tree.Claim, proofs: list[tuple[Formula, Box, str]]) -> Method:
     rules = {step.split(",")[0] for _, _, proof in proofs for step in proof.split()}
-    if rules & {"split", "corner", "mean"}:
+    # Unless it was required, a derivative has its sign only because the fit came out that way.
+    if rules & {"split", "corner", "mean"} or ("derivative" in rules and claim.verb != "require"):
         return "search"
     of_shape = any(
         isinstance(node, tree.ShapeIs | tree.Time)

@@ -14,13 +14,12 @@ from episode_dsl.checker.problem import Problem, Statement, conclusion
 from episode_dsl.checker.replay import EVIDENCE_VERSION, Checker, limits_of
 from episode_dsl.language import tree
 from episode_dsl.language.diagnostics import EpisodeError, error
-from episode_dsl.language.walking import walk
-from episode_dsl.model.fitted import Model, OutputModel
-from episode_dsl.model.regions import Leaf, nodes
+from episode_dsl.model.fitted import Model
 from episode_dsl.model.storage import model_text
 from episode_dsl.verify.bounding import Bounder, spelled
 from episode_dsl.verify.decision import Decision
 from episode_dsl.verify.domain import emptiness, nobody
+from episode_dsl.verify.ignoring import ignored_features
 from episode_dsl.verify.members import take_census
 from episode_dsl.verify.refuting import points_in, refute_near
 from episode_dsl.verify.scouting import Scout
@@ -72,31 +71,10 @@ class Verifier:
             finding.method,
             finding.counterexample,
             gap if finding.verdict == "unknown" else None,
-            self._ignored(claim) if finding.verdict == "proved" else (),
+            ignored_features(claim, self.model) if finding.verdict == "proved" else (),
             search.boxes,
             evidence,
         )
-
-    def _ignored(self, claim: tree.Claim) -> tuple[str, ...]:
-        varied, outputs = set(), set()
-        for node in walk(claim.body):
-            if isinstance(node, tree.Trend):
-                varied.add(node.feature)
-            elif isinstance(node, tree.At):
-                varied.update(name for name, _ in node.changes)
-            elif isinstance(node, tree.Quantity | tree.PointProperty):
-                outputs.add(node.output)
-        used = {name for output in outputs for name in _features_used(self.model.outputs[output])}
-        return tuple(f.name for f in self.spec.features if outputs and f.name in varied - used)
-
-
-def _features_used(output: OutputModel) -> set[str | None]:
-    used: set[str | None] = {node.feature for node in nodes(output.tree) if not isinstance(node, Leaf)}
-    for region in output.regions:
-        used.update(given.feature for given in (region.start, region.asymptote) if given)
-        for term in (term for gam in region.parameters.values() for term in gam.terms):
-            used.update([term.feature, term.when.feature if term.when else None])
-    return used
 
 
 class _Inquiry:

@@ -74,6 +74,7 @@ def test_exact_values_have_exact_bounds_and_say_how_they_hold():
     assert decide(ORAL, "peak.value <= 80").method == "search"
 
 
-def test_only_a_feature_that_the_model_never_uses_is_called_ignored():
+def test_a_feature_is_called_ignored_if_it_moves_nothing_that_the_claim_names():
     assert decide(ORAL, "value(3) independent of Age").ignored == ("Age",)
-    assert decide(ORAL, "peak.time independent of Sex").ignored == ()
+    assert decide(ORAL, "peak.time independent of Sex").ignored == ("Sex",)
+    assert decide(ORAL, "peak.value increases with Dose").ignored == ()
