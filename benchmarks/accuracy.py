@@ -13,6 +13,7 @@ from benchmarks.studies import mean_rmse, print_header, print_row, spec_text, sp
 from episode_dsl import parse_spec
 from episode_dsl.compiler.compiling import compile_spec
 from episode_dsl.data.study import load_study
+from episode_dsl.language.walking import features_in
 from episode_dsl.training.assembly import join_outputs
 from episode_dsl.training.folds import assign_folds
 from episode_dsl.training.parallel import open_workers
@@ -84,7 +85,7 @@ def paper_table(options, workers):
 
 def without_features(spec):
     outputs = (replace(o, start=None) if o.start and o.start.feature else o for o in spec.outputs)
-    kept = tuple(claim for claim in spec.claims if "asymptote" in claim.text)
+    kept = tuple(claim for claim in spec.claims if not features_in(claim))
     return replace(spec, features=(), assumptions=(), outputs=tuple(outputs), claims=kept)
 
 

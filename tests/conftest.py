@@ -1,4 +1,10 @@
+import os
+
 import pytest
+
+# The tests run in two processes already; idle threads would only spin.
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 @pytest.fixture(autouse=True, scope="session")

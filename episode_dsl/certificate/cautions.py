@@ -32,7 +32,8 @@ def cautions(
     for claim in claims:
         if claim.verdict == "proved" and ignored.get(claim.name):
             features = ", ".join(ignored[claim.name])
-            text = f'"{claim.name}" holds because the model ignores {features} there. That is no evidence of an effect, or of none.'
+            text = f'"{claim.name}" holds because the model ignores {features} there. '
+            text += "That is no evidence of an effect, or of none."
             yield Caution(kind="ignored feature", text=text)
     for first, second in model.confounded:
         text = f"The data cannot tell {first} from {second}: an effect of one may be the other's."

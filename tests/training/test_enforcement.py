@@ -49,7 +49,7 @@ def test_a_claim_that_the_free_model_breaks_is_trained_into_it(free, claim):
 
 
 def test_a_requirement_that_the_data_opposes_is_proved_and_flagged():
-    result = check("require value(2) decreases with Dose", folds=2)
+    result = check("require value(2) decreases with Dose", folds=2, budget=100)
     validation = result.certificate["validation"]
     assert result.verdict == "pass"
     assert validation["rmse"] > 2 * validation["rmse_without_requirements"]
