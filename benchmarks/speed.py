@@ -42,11 +42,12 @@ def run_command(arguments, folder):
         while process.poll() is None:
             try:
                 peak = max(
-                    peak, sum(each.memory_info().rss for each in (process, *process.children(recursive=True)))
+                    peak,
+                    sum(each.memory_full_info().pss for each in (process, *process.children(recursive=True))),
                 )
             except psutil.NoSuchProcess:
                 continue
-            time.sleep(min(0.2, (time.perf_counter() - started) / 50))
+            time.sleep(min(0.25, (time.perf_counter() - started) / 30))
     if process.returncode not in (0, 1):
         raise RuntimeError(f"`episode {' '.join(map(str, arguments))}` exited with {process.returncode}")
     return time.perf_counter() - started, peak / 1e6

@@ -1,6 +1,5 @@
-"""Deciding a spec's claims, in parallel where there are enough to repay starting the workers."""
+"""Deciding a spec's claims, each as a task of its own."""
 
-from dataclasses import replace
 from functools import lru_cache, partial
 
 from episode_dsl.language import tree
@@ -9,13 +8,9 @@ from episode_dsl.training.parallel import Workers
 from episode_dsl.verify.decision import Decision
 from episode_dsl.verify.verifier import Verifier
 
-FEWEST_IN_PARALLEL = 8
-
 
 def decide_claims(spec: tree.Spec, model_text: str, budget: int, workers: Workers) -> dict[str, Decision]:
     claims = [claim for claim in spec.claims if isinstance(claim, tree.Claim)]
-    if len(claims) < FEWEST_IN_PARALLEL:
-        workers = replace(workers, jobs=1, client=None)
     decisions = workers.map(partial(_decide, spec, model_text, budget), claims, "Proving claims")
     return {claim.name: decision for claim, decision in zip(claims, decisions, strict=True)}
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from time import monotonic
 from typing import Any, TypeVar
 
 from episode_dsl.language.diagnostics import error
@@ -16,6 +17,7 @@ Progress = Callable[[str, int, int], None]
 
 CONNECT_SECONDS = 10
 WORKER_SECONDS = 60
+WORTH_SHARING_SECONDS = 12
 
 
 @dataclass(frozen=True)
@@ -23,6 +25,8 @@ class Workers:
     jobs: int = 1
     client: Any = None
     progress: Progress | None = None
+    thrifty: bool = False
+    """Works alone for as long as what is left would not repay starting other processes."""
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], label: str) -> list[Result]:
         report = self.progress or (lambda *_: None)
@@ -35,9 +39,18 @@ class Workers:
 
     def _run(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
         if self.client:
-            return _run_on_cluster(self.client, task, items)
-        if self.jobs == 1 or len(items) < 2:
-            return map(task, items)
+            yield from _run_on_cluster(self.client, task, items)
+            return
+        started = monotonic()
+        for done, item in enumerate(items):
+            left = len(items) - done
+            expected = (monotonic() - started) / max(done, 1) * left
+            if self.jobs > 1 and left > 1 and (not self.thrifty or expected > WORTH_SHARING_SECONDS):
+                yield from self._share(task, items[done:])
+                return
+            yield task(item)
+
+    def _share(self, task: Callable[[Item], Result], items: Sequence[Item]) -> Iterable[Result]:
         from joblib import Parallel, delayed
 
         # Memory-mapped arguments would be read-only and aligned differently, which can change a sum's rounding.
@@ -50,13 +63,13 @@ class Workers:
 def open_workers(
     jobs: int | None, scheduler: str | None, progress: Progress | None = None
 ) -> Iterator[Workers]:
-    """`jobs` of None means every core."""
+    """`jobs` of None means every core, for work that is long enough."""
     if jobs is not None and jobs < 1:
         raise error(f"the number of jobs must be at least 1, not {jobs}")
     if scheduler is None:
         from joblib import cpu_count
 
-        yield Workers(jobs or cpu_count(), None, progress)
+        yield Workers(jobs or cpu_count(), None, progress, thrifty=jobs is None)
         return
     try:
         from distributed import Client
