@@ -1,5 +1,6 @@
 """The `episode` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
+import atexit
 import gc
 import os
 import sys
@@ -50,6 +51,7 @@ def _episode(
 def main() -> None:
     # Imports and proofs make millions of long-lived objects, which the collector would scan again and again.
     gc.set_threshold(200_000, 20, 100)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="episode")
     except Exception as failure:

@@ -1,9 +1,12 @@
 """How an unconstrained raw parameter becomes a positive step or a fraction."""
 
-from dataclasses import dataclass
-from typing import Literal
+from __future__ import annotations
 
-from episode_dsl.curves.arrays import Array, Arrays
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:  # `lint` reads forms, and need not load numpy.
+    from episode_dsl.curves.arrays import Array, Arrays
 
 Link = Literal["identity", "positive", "log", "logit"]
 """`positive` is the identity on a GAM that must itself stay above 0: the paper's additive form."""
@@ -26,9 +29,9 @@ class Share:
     rest: Array
 
     @classmethod
-    def from_odds(cls, odds: Array) -> "Share":
+    def from_odds(cls, odds: Array) -> Share:
         rest = 1 / (1 + odds)
         return cls(odds * rest, rest)
 
-    def flipped(self) -> "Share":
+    def flipped(self) -> Share:
         return Share(self.rest, self.part)

@@ -216,5 +216,5 @@ json.dump(loaded, open("loaded.json", "w"))
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True, capture_output=True)
     after_help, after_lint, *_, after_all = json.loads((tmp_path / "loaded.json").read_text())
     assert after_help == []
-    assert "pandas" not in after_lint
+    assert after_lint == []
     assert after_all == ["numpy", "pandas"]
