@@ -100,6 +100,8 @@ class Gam(Frozen):
     def __call__(self, features: Features, count: int) -> Floats:
         total = np.full(count, self.intercept)
         for term in self.terms:
-            effect = term(features[term.feature])
-            total += effect * (features[term.when.feature] == term.when.level) if term.when else effect
+            subjects = (
+                np.flatnonzero(features[term.when.feature] == term.when.level) if term.when else slice(None)
+            )
+            total[subjects] += term(features[term.feature][subjects])
         return total
