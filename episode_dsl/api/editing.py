@@ -14,6 +14,7 @@ from episode_dsl.api.specs import StrPath
 from episode_dsl.certificate.metrics import Metric
 from episode_dsl.data.study import load_study
 from episode_dsl.data.subjects import Subjects
+from episode_dsl.data.wording import counted
 from episode_dsl.editing import effects
 from episode_dsl.editing.amounts import read_amount
 from episode_dsl.editing.draft import Draft
@@ -25,7 +26,6 @@ from episode_dsl.model import fitted
 from episode_dsl.model.declarations import spec_of
 from episode_dsl.report.model_edits import EditError, render_edit
 from episode_dsl.report.model_terminal import as_text
-from episode_dsl.report.phrases import counted
 from episode_dsl.training.overlap import has_seen
 
 Edits = str | Sequence[str]

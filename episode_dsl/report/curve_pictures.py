@@ -7,13 +7,13 @@ from matplotlib.axes import Axes
 
 from episode_dsl.curves.curve import Curve
 from episode_dsl.curves.tails import Settling
+from episode_dsl.data.wording import counted
 from episode_dsl.model.cells import Cell, leaves
 from episode_dsl.model.describing import side_in_words
 from episode_dsl.model.fitted import Model
 from episode_dsl.model.regions import Leaf, Tree
 from episode_dsl.model.typical import Subject, as_batch, curve_of, middle_of
 from episode_dsl.report.model_phrases import OutputWords, labelled, subject_text
-from episode_dsl.report.phrases import counted
 from episode_dsl.report.plotting import BLUE, GREY, ORANGE, PALE, WIDTH, Canvas, Picture
 from episode_dsl.report.tracing import trace
 

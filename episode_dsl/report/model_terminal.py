@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree as Outline
 
+from episode_dsl.data.wording import counted
 from episode_dsl.model.cells import Cell
 from episode_dsl.model.describing import side_in_words
 from episode_dsl.model.effects import Property, properties_of
@@ -25,7 +26,6 @@ from episode_dsl.report.model_phrases import (
     shape_text,
     subject_text,
 )
-from episode_dsl.report.phrases import counted
 from episode_dsl.report.terminal import bullets, grid, plain
 from episode_dsl.report.text_plots import SPARK, LinePlot, Sparkline
 from episode_dsl.report.tracing import trace

@@ -5,6 +5,7 @@ from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decima
 from math import isinf
 
 from episode_dsl.certificate.document import Certificate, ClaimEntry, CounterexampleEntry, DomainEntry, Score
+from episode_dsl.data.wording import counted
 
 METHODS = {"construction": "built in", "shape": "by shape", "search": "by search"}
 
@@ -22,10 +23,6 @@ def exact(value: str | float) -> str:
 
 def with_unit(text: str, unit: str | None) -> str:
     return f"{text} {unit}" if unit else text
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def bounds_text(claim: ClaimEntry) -> str:

@@ -10,13 +10,14 @@ from matplotlib.figure import Figure
 from numpy.typing import NDArray
 
 from episode_dsl.certificate.predictions import Predictions
+from episode_dsl.data.wording import counted
 from episode_dsl.model.gam import Floats
 from episode_dsl.model.variation import simulate
 from episode_dsl.report.document.panels import panels
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.glyphs import shortened
 from episode_dsl.report.model_phrases import labelled
-from episode_dsl.report.phrases import counted, number
+from episode_dsl.report.phrases import number
 from episode_dsl.report.plotting import BLUE, GREY, ORANGE, RED, style
 
 Indices = NDArray[np.intp]

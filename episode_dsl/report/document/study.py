@@ -2,12 +2,13 @@
 
 import numpy as np
 
+from episode_dsl.data.wording import counted
 from episode_dsl.model.fitted import LevelFeature, NumberFeature
 from episode_dsl.report.document.blocks import Cell
 from episode_dsl.report.document.draft import Draft
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.model_phrases import labelled, short
-from episode_dsl.report.phrases import counted, domain_text, number, with_unit
+from episode_dsl.report.phrases import domain_text, number, with_unit
 
 
 def data(draft: Draft, sources: Sources) -> None:
