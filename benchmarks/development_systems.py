@@ -1,0 +1,116 @@
+"""Systems to develop equation discovery on, so that ODEBench stays unseen. None has the form of one of its systems.
+
+The forms are textbook models or variations on them. The constants are chosen to give a lively trajectory, and
+describe no real drug, species or device.
+"""
+
+from typing import NamedTuple
+
+
+class KnownSystem(NamedTuple):
+    name: str
+    rates: tuple[str, ...]  # in the states x, y, z, u, v and w
+    first: tuple[float, ...]  # the start of the trajectory that is fitted
+    second: tuple[float, ...]  # the start of the one that is predicted
+    span: float
+
+
+STATES = ("x", "y", "z", "u", "v", "w")
+
+
+def _system(name, rates, first, second, span):
+    return KnownSystem(name, tuple(rate.strip() for rate in rates.split(";")), first, second, span)
+
+
+SYSTEMS = (
+    # One state
+    _system("saturable-elimination", "-7.5*x/(4.2 + x)", (30,), (11,), 7),
+    _system("infusion-two-routes", "3.1 - 0.12*x - 2.4*x/(0.8 + x)", (0.1,), (14,), 30),
+    _system("von-bertalanffy", "0.9*x**(2/3) - 0.31*x", (0.6,), (38,), 40),
+    _system("draining-tank", "0.35 - 0.42*sqrt(x)", (5.5,), (0.1,), 20),
+    _system("radiative-cooling", "-2.2e-11*(x**4 - 295**4)", (1100,), (650,), 240),
+    _system("second-order-reaction", "-0.045*x**2", (12,), (4,), 15),
+    _system("oxide-growth", "0.6/(x + 0.35)", (0.05,), (1.6,), 12),
+    _system("diode-discharge", "-0.004*(exp(7.5*x) - 1)", (0.8,), (0.55,), 10),
+    _system("substrate-inhibition", "-5*x/(1.5 + x + 0.2*x**2)", (14,), (6,), 10),
+    _system("ricker-recruitment", "2.6*x*exp(-0.02*x) - 0.7*x", (1.5,), (140,), 7),
+    _system("food-limited-growth", "0.8*x*(500 - x)/(500 + 2.5*x)", (8,), (260,), 22),
+    _system("tanh-neuron", "-0.5*x + 1.4*tanh(x) + 0.05", (0.04,), (-4.5,), 12),
+    _system("creep-relaxation", "-0.3*sinh(0.08*x)", (55,), (-24,), 60),
+    _system("raindrop-evaporation", "-0.11*x**(1/3)", (9,), (14,), 50),
+    _system("langmuir-dissociative", "1.3*(1 - x)**2 - 0.2*x**2", (0,), (0.95,), 4),
+    # Two states
+    _system("oral-dose", "-1.3*x; 0.04*x - 0.17*y", (250, 0), (90, 6), 18),
+    _system("two-compartments", "-1.15*x + 0.32*y; 0.8*x - 0.32*y", (20, 0), (4, 15), 14),
+    _system("oral-saturable", "-0.9*x; 0.9*x - 6*y/(5 + y)", (40, 0), (15, 8), 12),
+    _system("inhibited-turnover", "-0.25*x; 9*(1 - 0.9*x/(2 + x)) - 0.45*y", (25, 20), (6, 12), 28),
+    _system("tumour-under-drug", "-0.3*x; 0.12*y - 0.09*x*y", (8, 45), (3, 90), 24),
+    _system(
+        "chemostat", "0.25*(10 - x) - 1.6*x*y/(1.8 + x); 0.8*x*y/(1.8 + x) - 0.25*y", (8, 0.15), (1, 2), 22
+    ),
+    _system("leslie-gower", "x*(1.1 - 0.02*x) - 0.14*x*y; 0.35*y - 1.4*y**2/x", (40, 1.5), (10, 9), 25),
+    _system("hahnfeldt", "-0.19*x*log(x/y); 0.9*x - 0.009*y*x**(2/3)", (90, 300), (500, 220), 40),
+    _system("dimerisation", "-0.5*x**2 + 0.3*y; 0.25*x**2 - 0.27*y", (4, 0), (0.5, 3), 10),
+    _system("quadratic-drag-spring", "y; -3.2*x - 0.35*y*Abs(y)", (2, 0), (-0.4, 1.8), 14),
+    _system("morse-bond", "y; 2.4*(exp(-2*x) - exp(-x)) - 0.08*y", (1.3, 0), (-0.35, 0.4), 22),
+    _system("radial-orbit", "y; 1.2/x**3 - 1.5/x**2", (1.5, 0), (0.7, 0.4), 18),
+    _system("toda-laser", "y; 1 - exp(x) - 0.2*y", (1.4, 0), (-1.5, 0.6), 25),
+    _system(
+        "glucose-insulin", "1.9 - 0.021*x - 0.0011*x*y; -0.09*y + 0.012*(x - 85)", (280, 60), (170, 8), 100
+    ),
+    _system("wilson-cowan", "-x + 1/(1 + exp(2 - 9*x + 8*y)); 0.6*(x - y)", (0.15, 0.05), (0.8, 0.6), 25),
+    _system("constant-power-load", "12 - 0.9*x - y; 2*x - 14/y", (0.2, 6), (3, 13), 10),
+    _system("exothermic-tank", "0.5*(1 - x) - 0.1*x*exp(y); -1.1*y + 0.7*x*exp(y)", (1, 0.2), (0.3, 2), 12),
+    _system("opinion-feedback", "-0.3*x + 1.5*tanh(y); -x - 0.05*y", (2.2, 0.5), (-0.6, -2), 20),
+    _system("hovering-rocket", "9.5/y - 9.8 - 0.4*x; -0.06", (0, 0.95), (4, 0.8), 9),
+    # Three states
+    _system("transit-absorption", "-1.6*x; 1.6*x - 1.1*y; 0.11*y - 0.22*z", (100, 0, 0), (35, 20, 4), 14),
+    _system(
+        "enzyme-complex", "-0.9*x*(2 - y) + 0.4*y; 0.9*x*(2 - y) - 1.1*y; 0.7*y", (7, 0, 0), (3, 1, 2), 12
+    ),
+    _system(
+        "viral-dynamics",
+        "10 - 0.1*x - 0.0006*x*z; 0.0006*x*z - 0.35*y; 120*y - 2.5*z",
+        (100, 0, 40),
+        (60, 6, 500),
+        30,
+    ),
+    _system("goodwin", "1/(1 + z**10) - 0.4*x; x - 0.4*y; 0.6*y - 0.4*z", (0.1, 0.2, 2), (0.9, 1, 0.4), 40),
+    _system(
+        "food-chain",
+        "x*(1 - 0.1*x) - 0.4*x*y; 0.2*x*y - 0.3*y - 0.25*y*z; 0.15*y*z - 0.2*z",
+        (9, 0.15, 0.3),
+        (2, 2.5, 4),
+        35,
+    ),
+    _system(
+        "motor-with-fan", "6 - 1.5*x - 0.8*y; 1.6*x - 0.05*y**2; 0.3*x**2 - 0.2*z", (0, 0, 0), (-1, 8, 3), 9
+    ),
+    _system(
+        "thomas", "sin(y) - 0.19*x; sin(z) - 0.19*y; sin(x) - 0.19*z", (1.1, 0.2, -0.6), (-2, 3, 0.8), 45
+    ),
+    _system("absolute-jerk", "y; z; -0.6*z - y + Abs(x) - 1", (0.1, 0.2, 0), (-1.1, 0.3, 0.6), 35),
+    _system("shimizu-morioka", "y; x - 0.8*y - x*z; x**2 - 0.45*z", (0.3, 0.2, 0.4), (-1, 0.3, 1.4), 35),
+    # Four to six states
+    _system(
+        "coupled-masses",
+        "y; -3*x + z - 0.1*y; u; 1.5*x - 1.5*z - 0.15*u",
+        (1, 0, -0.2, 0),
+        (0, 0.8, 1.2, -0.5),
+        20,
+    ),
+    _system(
+        "myelosuppression",
+        "-0.5*x; 0.7*y*((5/v)**0.17 - 1 - 0.06*x); 0.7*(y - z); 0.7*(z - u); 0.7*(u - v)",
+        (10, 5, 5, 5, 5),
+        (4, 4, 5.5, 6, 4.5),
+        32,
+    ),
+    _system(
+        "parent-and-metabolite",
+        "-1.4*x; 1.4*x - 0.9*y + 0.3*z; 0.5*y - 0.3*z; 0.3*y - 0.35*u; 0.35*u; 0.2*u - 0.15*w",
+        (50, 0, 0, 0, 0, 0),
+        (15, 10, 4, 6, 2, 3),
+        20,
+    ),
+)
