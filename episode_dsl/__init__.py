@@ -8,6 +8,7 @@ from episode_dsl.version import __version__
 if TYPE_CHECKING:
     from episode_dsl.api.checking import check
     from episode_dsl.api.comparing import diff
+    from episode_dsl.api.discovering import discover
     from episode_dsl.api.editing import edit
     from episode_dsl.api.exporting import EpisodeRegressor, to_torch
     from episode_dsl.api.linting import lint
@@ -27,6 +28,7 @@ __all__ = [
     "__version__",
     "check",
     "diff",
+    "discover",
     "edit",
     "formula",
     "lint",
@@ -47,6 +49,7 @@ _HOMES = {
     "Result": "api.results",
     "check": "api.checking",
     "diff": "api.comparing",
+    "discover": "api.discovering",
     "edit": "api.editing",
     "formula": "api.showing",
     "lint": "api.linting",

@@ -36,8 +36,7 @@ class View:
     def save(self, path: StrPath) -> None:
         """Writes the figures, in the format that the name ends in: .svg, .png or .pdf."""
         target = Path(path)
-        if (format := _FORMATS.get(target.suffix.lower())) is None:
-            raise error(f"cannot tell which format `{target}` is for", help="end it in .svg, .png or .pdf")
+        format = figure_format(target)
         from episode_dsl.report.model_figures import pictures_file, pictures_of
 
         pictures = [p for output in self._outputs for p in pictures_of(self._model, output, self._subject)]
@@ -61,6 +60,12 @@ def formula(model: Model | StrPath, subject: Subject | None = None, *, output: s
             "the model has several outputs", help=f"choose one of {', '.join(shown.outputs)} as `output`"
         )
     return piecewise(curve_of(shown, name, choose_subject(shown, subject)).curve)
+
+
+def figure_format(path: Path) -> Format:
+    if (format := _FORMATS.get(path.suffix.lower())) is None:
+        raise error(f"cannot tell which format `{path}` is for", help="end it in .svg, .png or .pdf")
+    return format
 
 
 def chosen_outputs(model: fitted.Model, output: str | None) -> list[str]:

@@ -10,6 +10,7 @@ import typer
 
 from episode_dsl.cli.check import check
 from episode_dsl.cli.diff import diff
+from episode_dsl.cli.discover import discover
 from episode_dsl.cli.edit import edit
 from episode_dsl.cli.init import init
 from episode_dsl.cli.lint import lint
@@ -29,7 +30,7 @@ app = typer.Typer(
     epilog="Exit status: 0 all proved; 1 something refuted or missed; 2 bad input; 3 something unknown; "
     "70 a fault in the program.",
 )
-for command in (init, lint, check, predict, recheck, report, show, edit, diff):
+for command in (init, lint, check, predict, recheck, report, show, edit, diff, discover):
     app.command()(command)
 
 

@@ -20,7 +20,7 @@ Blame = NDArray[np.int64]
 
 BELOW_LIMIT = re.compile(r"(?:<=?|≤)\s*(.+)|BLQ|BQL|BLOQ|BLLOQ|LLOQ|BLD|BDL", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+]?[0-9]{1,3}([.,'\s][0-9]{3})+([.,][0-9]+)?")
-_DATE_OR_CLOCK = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]{1,2}:[0-9]{2}")
+DATE_OR_CLOCK = re.compile(r"[0-9]{1,4}[-/.][0-9]{1,2}[-/.][0-9]{1,4}|[0-9]{1,2}:[0-9]{2}")
 _WITH_UNIT = re.compile(r"[-+]?[0-9][0-9.,]*\s*[^\W\d_].*")
 
 
@@ -93,7 +93,7 @@ def _advice(text: str, decimal: str | None) -> str:
         return "other numbers in this file have decimal commas; use one mark throughout, and set `decimal`"
     if _GROUPED.fullmatch(text):
         return "save the numbers without thousands separators"
-    if _DATE_OR_CLOCK.match(text):
+    if DATE_OR_CLOCK.match(text):
         return "dates and clock times are not read; add a column of elapsed time"
     if _WITH_UNIT.fullmatch(text):
         return "put only the number in the cell, and the unit in the spec"

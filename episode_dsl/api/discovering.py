@@ -1,0 +1,80 @@
+"""Finding differential equations for a table."""
+
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from episode_dsl.api.models import Table, as_table
+from episode_dsl.api.showing import figure_format
+from episode_dsl.api.specs import StrPath
+from episode_dsl.discovery.findings import Findings
+from episode_dsl.discovery.reading.trajectories import read_trajectories
+from episode_dsl.language.diagnostics import error
+from episode_dsl.model.storage import write_files
+from episode_dsl.report.discovery_text import render_findings
+from episode_dsl.report.model_terminal import as_text
+
+Decoding = Literal["greedy", "beam", "sampling"]
+_SEEDS = 2**32
+
+
+class Discovery:
+    """The best equations, their fit and the runners-up. Printing it gives the command's text."""
+
+    def __init__(self, findings: Findings) -> None:
+        self._findings = findings
+
+    def __repr__(self) -> str:
+        return as_text(render_findings(self._findings))
+
+    @property
+    def equations(self) -> dict[str, str]:
+        """Each state's rate, as text for `sympy.sympify`."""
+        equations: dict[str, str] = self.details["equations"]
+        return equations
+
+    @property
+    def details(self) -> dict[str, Any]:
+        """What `episode discover --format json` prints."""
+        from episode_dsl.report.discovery_json import findings_json
+
+        return findings_json(self._findings)
+
+    def save_plot(self, path: StrPath) -> None:
+        """Draws the data and the solution, in the format that the name ends in: .svg, .png or .pdf."""
+        format = figure_format(Path(path))
+        from episode_dsl.report.discovery_plot import findings_figure
+        from episode_dsl.report.plotting import figure_bytes
+
+        write_files({Path(path): figure_bytes(findings_figure(self._findings), format)})
+
+
+def discover(
+    data: Table,
+    *,
+    time: str,
+    subject: str | Sequence[str] | None = None,
+    columns: str | Sequence[str] | None = None,
+    seed: int = 0,
+    decoding: Decoding = "beam",
+) -> Discovery:
+    """Finds an ODE that the trajectories in a table follow. It proves nothing.
+
+    `subject` names the column that tells trajectories apart; they are fitted together.
+    The state is `columns`, or else every other numeric column.
+    """
+    if not isinstance(seed, Integral) or not 0 <= seed < _SEEDS:
+        raise error(f"the seed must be a whole number from 0 to {_SEEDS - 1}, not {seed!r}")
+    if decoding not in get_args(Decoding):
+        raise error(f"there is no decoding {decoding!r}", help=f"choose from {', '.join(get_args(Decoding))}")
+    reading = read_trajectories(as_table(data), str(time), _names(subject) or (), _names(columns))
+    from episode_dsl.discovery.search import discover as search
+
+    return Discovery(Findings(reading, search(reading.observations, seed=int(seed), decoding=decoding)))
+
+
+def _names(given: str | Sequence[str] | None) -> list[str] | None:
+    if given is None:
+        return None
+    return [given] if isinstance(given, str) else [str(name) for name in given]

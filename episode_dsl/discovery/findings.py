@@ -1,0 +1,113 @@
+"""The equations found for a table, and how closely their solution follows it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from episode_dsl.discovery.observations import Array
+from episode_dsl.discovery.reading.trajectories import Reading
+from episode_dsl.discovery.simulation import simulate
+from episode_dsl.discovery.systems import System
+
+if TYPE_CHECKING:
+    from episode_dsl.discovery.candidates import Candidate
+
+STEP_BUDGET = 20_000
+POOR_R2 = 0.9
+POOR_HELD_OUT_ERROR = (1 - POOR_R2) ** 0.5
+RUNNERS_UP = 3
+ALL_DIGITS = 17
+_FEWER_DIGITS = (4, 6, 9)
+_NEGLIGIBLE_R2 = 0.001
+
+
+@dataclass(frozen=True)
+class Fit:
+    """Of the winner with its constants rounded. A state's scores are NaN if a simulation ended early."""
+
+    digits: int
+    system: System
+    r2: Array
+    rmse: Array
+    points: Array
+
+
+@dataclass(frozen=True)
+class Findings:
+    reading: Reading
+    candidates: Sequence[Candidate]
+
+    @property
+    def best(self) -> Candidate:
+        return self.candidates[0]
+
+    @property
+    def runners_up(self) -> Sequence[Candidate]:
+        return self.candidates[1 : 1 + RUNNERS_UP]
+
+    @cached_property
+    def exact_fit(self) -> Fit:
+        return self._fit(ALL_DIGITS)
+
+    @cached_property
+    def short_fit(self) -> Fit:
+        """With as few digits as keep the fit: terms that nearly cancel, and chaos, need more than four."""
+        least = self.exact_fit.r2 - _NEGLIGIBLE_R2
+        return next((fit for fit in map(self._fit, _FEWER_DIGITS) if _reaches(fit.r2, least)), self.exact_fit)
+
+    def shortcomings(self, fit: Fit) -> list[str]:
+        """Why the fit is poor, if it is."""
+        if np.isnan(fit.r2).any():
+            return [
+                "the solution explodes, leaves the equations' domain or is too stiff to follow to the end"
+            ]
+        states = self.reading.observations.states
+        found = [
+            f"R² is under {POOR_R2} for {name}"
+            for name, r2 in zip(states, fit.r2, strict=True)
+            if r2 < POOR_R2
+        ]
+        if not self.best.held_out_error <= POOR_HELD_OUT_ERROR:
+            found.append(f"the held-out error is over {POOR_HELD_OUT_ERROR:.0%} of the states' spread")
+        return found
+
+    def _fit(self, digits: int) -> Fit:
+        constants = np.array([float(f"{constant:.{digits}g}") for constant in self.best.system.constants])
+        system = System(self.best.system.forms, constants)
+        trajectories = self.reading.observations.trajectories
+        observed = np.concatenate([trajectory.states for trajectory in trajectories])
+        simulated = np.concatenate(solutions(system, self.best.starts, [each.times for each in trajectories]))
+        measured, size = np.isfinite(observed), np.nanmax(np.abs(observed), axis=0)
+        with np.errstate(over="ignore"):
+            squares = np.mean(((simulated - observed) / size) ** 2, axis=0, where=measured)
+        squares[np.isinf(squares)] = np.nan
+        r2 = 1 - squares / np.nanvar(observed / size, axis=0)
+        return Fit(digits, system, r2, np.sqrt(squares) * size, measured.sum(axis=0))
+
+
+def _reaches(r2: Array, least: Array) -> bool:
+    return bool(((r2 >= least) | np.isnan(least)).all())
+
+
+def solutions(system: System, starts: Array, times: Sequence[Array]) -> list[Array]:
+    """Each trajectory at its own times."""
+    found = {}
+
+    def length_class(index: int) -> int:
+        return len(times[index]).bit_length()
+
+    # Those of about one length run together, so that a long one does not pad all the others.
+    for _, group in groupby(sorted(range(len(times)), key=length_class), length_class):
+        batch = list(group)
+        longest = max(len(times[index]) for index in batch)
+        padded = np.array([times[index].take(np.arange(longest), mode="clip") for index in batch])
+        features = np.zeros((len(batch), 0))
+        states = simulate(system.rates, starts[batch], padded, features, step_budget=STEP_BUDGET)
+        found |= {index: own[: len(times[index])] for index, own in zip(batch, states, strict=True)}
+    return [found[index] for index in range(len(times))]
