@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks import odebench
+from benchmarks.ode_problems import file_problems
 from benchmarks.ode_scoring import r_squared, rates_of
 from episode_dsl.discovery.forms import monomial
 from episode_dsl.discovery.systems import System
@@ -49,7 +50,7 @@ def test_only_arithmetic_is_read(text):
 
 
 def test_noise_is_relative_and_follows_the_seed(file):
-    (problem,) = odebench.file_problems(file)
+    (problem,) = file_problems(file)
     first, again, other = (problem.observations(0.05, seed).trajectories[0] for seed in (0, 0, 1))
     assert np.std(first.states[:, 0] / np.exp(-first.times)) == pytest.approx(0.05, rel=0.15)
     assert np.array_equal(first.states, again.states)
