@@ -16,6 +16,9 @@ from episode_dsl.report.terminal import bullets, grid, plain
 
 _RUNNER_UP_DIGITS = 4
 _LISTED = 30
+_IF_POOR = (
+    "Do not rely on these equations. The data may be too noisy, or driven by something that is not a column."
+)
 
 
 def name_text(name: str) -> str:
@@ -25,10 +28,8 @@ def name_text(name: str) -> str:
 def equation_lines(system: System, observations: Observations, digits: int) -> list[str]:
     time = name_text(observations.time) if "t" in observations.states else "t"
     rates = system.texts([name_text(name) for name in observations.variables], digits)
-    return [
-        f"d{name_text(state)}/d{time} = {rate}"
-        for state, rate in zip(observations.states, rates, strict=True)
-    ]
+    states = (name if len(name) == 1 else f" {name}" for name in map(name_text, observations.states))
+    return [f"d{state}/d{time} = {rate}" for state, rate in zip(states, rates, strict=True)]
 
 
 def render_findings(findings: Findings) -> RenderableType:
@@ -38,7 +39,7 @@ def render_findings(findings: Findings) -> RenderableType:
         equations.add_row(plain(line, "bold"))
     parts: list[RenderableType] = [Text("Best equations", "bold"), equations]
     if shortcomings := findings.shortcomings(fit):
-        verdict = f" {'; '.join(shortcomings)}. Do not rely on these equations."
+        verdict = f" {'; '.join(shortcomings)}. {_IF_POOR}"
         parts += ["", Text.assemble((" POOR FIT ", "bold reverse yellow"), plain(verdict))]
     sections = {
         "Fit": fact_table(list(_fit_facts(findings))),

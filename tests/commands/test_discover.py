@@ -120,7 +120,7 @@ def test_names_stay_text_in_the_terminal_and_the_plot(command, tmp_path):
         "--subject", "id", "--plot", "p.svg", table=DECAY.rename(columns={"x": name}).assign(id="_s")
     )
     shown = name.replace("\x1b", "\\x1b")
-    assert f"d`{shown}`/dt = -1.235*`{shown}`" in outcome.out
+    assert f"d `{shown}`/dt = -1.235*`{shown}`" in outcome.out
     assert {shown, "_s"} <= set(ElementTree.parse(tmp_path / "p.svg").getroot().itertext())
 
 

@@ -56,6 +56,8 @@ def read_trajectories(
     data: Path | pd.DataFrame, time: str, subject: Sequence[str] = (), columns: Sequence[str] | None = None
 ) -> Reading:
     table = _open(data, time, [*subject, *(columns or ())])
+    if not table.has(time) and (likely := conventions.find(table, conventions.TIMES)):
+        raise error(f"{table.name} has no column {quoted(time)}", help=f"did you mean {quoted(likely)}?")
     clock = position_of(table, time)
     naming = [position_of(table, name) for name in split_names(table, subject)]
     named = None if columns is None else [position_of(table, name) for name in split_names(table, columns)]
