@@ -10,6 +10,7 @@ from typing import Literal
 
 import pandas as pd
 
+from episode_dsl.api.challengers import Challenger
 from episode_dsl.api.linting import plan_of
 from episode_dsl.api.models import Model, Table, as_model, as_table
 from episode_dsl.api.results import Result
@@ -39,6 +40,7 @@ def check(
     data: Table | None = None,
     *,
     model: Model | StrPath | None = None,
+    challenger: StrPath | None = None,
     budget: int | None = None,
     bootstrap: int = 0,
     jobs: int | None = None,
@@ -50,6 +52,7 @@ def check(
 
     `data` replaces the spec's file. `budget` is the number of boxes that the search may spend on a claim.
     `bootstrap` is the number of refits on resampled subjects in which each `verify` claim is decided again.
+    `challenger` is "auto" or the path of an equations file: an ODE that is held to the same claims by simulation.
     `progress` is called with what is being done, the steps finished and the steps in all.
     """
     written = as_spec(spec)
@@ -57,14 +60,19 @@ def check(
     if budget < 1:
         raise error(f"the budget must be at least 1, not {budget}")
     _check_bootstrap(bootstrap, written, has_model=model is not None)
+    rival = None if challenger is None else Challenger(challenger)
     table = None if data is None else as_table(data)
     with open_workers(jobs, scheduler, progress) as workers:
         if model is None:
-            resolved, checked, statistics = _train(written, table, workers, device, budget, bootstrap)
+            resolved, checked, statistics = _train(written, table, workers, device, budget, bootstrap, rival)
         else:
             checked = as_model(model)
-            resolved, statistics = _adopt(written, table, checked, budget)
+            resolved, statistics = _adopt(written, table, checked, budget, rival)
         decisions = decide_claims(resolved, checked._text, budget, workers)
+        if rival:
+            statistics = replace(
+                statistics, challenger=rival.run(resolved, checked._fitted, statistics, workers)
+            )
     if statistics.study:
         statistics = replace(statistics, data_file=_data_name(written, table))
     certificate = issue(written, resolved, checked._fitted, checked._text, statistics, decisions)
@@ -91,11 +99,14 @@ def _train(
     device: str,
     budget: int,
     bootstrap: int,
+    rival: Challenger | None,
 ) -> tuple[tree.Spec, Model, Statistics]:
     # Once before the data is read, to fail early, and once with the ranges that the data supplies.
     plan_of(written)
     study = load_study(written, table)
     plan = plan_of(study.spec)
+    if rival:
+        rival.equations(study.spec)
     check_device(device, workers)
     from episode_dsl.training.bootstrap import refit_verdicts
     from episode_dsl.training.pipeline import Resources, train
@@ -120,14 +131,24 @@ def _train(
 
 
 def _adopt(
-    written: tree.Spec, table: Path | pd.DataFrame | None, model: Model, budget: int
+    written: tree.Spec, table: Path | pd.DataFrame | None, model: Model, budget: int, rival: Challenger | None
 ) -> tuple[tree.Spec, Statistics]:
     spec = adapt(written, model._fitted)
     check_feature_uses(spec, [f.name for f in written.features if not (f.range or f.levels)], "the model")
     check_quantities(spec)
     check_inhabited(spec)
     _check_assumptions(spec, model, budget)
-    if table is None and not any(isinstance(claim, tree.Expectation) for claim in spec.claims):
+    is_fitted = rival is not None and rival.needs_data(spec)
+    if is_fitted and spec.data is None:
+        raise error(
+            "the challenger has to be fitted, and the spec does not say how to read any data",
+            help="add a `data` block, or give equations with no `fit` line and a start for each output",
+        )
+    if (
+        table is None
+        and not is_fitted
+        and not any(isinstance(claim, tree.Expectation) for claim in spec.claims)
+    ):
         return spec, Statistics()
     study = load_study(spec, table, for_training=False)
     return spec, Statistics(

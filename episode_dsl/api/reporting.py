@@ -18,7 +18,7 @@ from episode_dsl.certificate.predictions import parse_predictions
 from episode_dsl.certificate.rechecking import recheck_certificate
 from episode_dsl.language.diagnostics import Diagnostic, EpisodeError, error
 from episode_dsl.model.storage import check_writable, parse_model, read_text, write_files
-from episode_dsl.report import phrases
+from episode_dsl.report import challenger_phrases, phrases
 from episode_dsl.report.ci.junit import junit
 from episode_dsl.report.ci.markdown import markdown
 from episode_dsl.report.ci.sarif import sarif
@@ -114,7 +114,13 @@ def notebook_html(result: Result) -> str:
         *phrases.validation_texts(certificate),
         *(caution.text for caution in certificate.cautions),
     ]
-    return render_fragment(banner(certificate), [Table("", CLAIM_COLUMNS, rows)] if rows else [], notes)
+    tables = [Table("", CLAIM_COLUMNS, rows)]
+    if challenger := certificate.challenger:
+        from episode_dsl.report.document.challenger import COLUMNS, compared_rows
+
+        tables.append(Table("", COLUMNS, compared_rows(certificate, challenger)))
+        notes += [f"Challenger: {challenger_phrases.summary(challenger)}.", challenger_phrases.CAVEAT]
+    return render_fragment(banner(certificate), [table for table in tables if table.rows], notes)
 
 
 def _gather(source: Result | StrPath, model: Model | StrPath | None, *, whole: bool) -> _Filing:

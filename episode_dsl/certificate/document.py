@@ -2,18 +2,12 @@
 
 import json
 import os
-import sys
-from math import inf, isinf
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
-from pydantic import (
-    PlainSerializer,
-    PlainValidator,
-    SerializerFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import model_validator
 
+from episode_dsl.certificate.challenger import ChallengerEntry
+from episode_dsl.certificate.parts import CounterexampleEntry, Extended, Score, Sparse
 from episode_dsl.model.fields import Count, Frozen
 from episode_dsl.model.storage import parse_json, validate
 
@@ -22,39 +16,6 @@ FORMAT_VERSION = 1
 Outcome = Literal["pass", "fail", "unknown"]
 ClaimVerdict = Literal["proved", "refuted", "unknown", "not applicable", "met", "missed"]
 EXIT_STATUS: dict[Outcome, int] = {"pass": 0, "fail": 1, "unknown": 3}
-
-_Written = float | Literal["inf", "-inf"]
-
-
-def _read_extended(value: Any) -> float:
-    if value in ("inf", "-inf"):
-        return float(value)
-    if isinstance(value, bool) or not isinstance(value, int | float) or not -inf <= value <= inf:
-        raise ValueError("expected a number")
-    if isinstance(value, int) and abs(value) > sys.float_info.max:
-        raise ValueError("the number is too large")
-    return float(value)
-
-
-Extended = Annotated[
-    float,
-    PlainValidator(_read_extended, json_schema_input_type=_Written),
-    PlainSerializer(lambda value: str(value) if isinf(value) else value, return_type=_Written),
-]
-"""A number, or an infinity written as text, since JSON has none."""
-
-
-class Sparse(Frozen):
-    """A key whose default is null is left out of the file while it is null."""
-
-    @model_serializer(mode="wrap")
-    def _without_nulls(self, serialize: SerializerFunctionWrapHandler) -> Any:
-        fields = type(self).model_fields
-        return {
-            key: value
-            for key, value in serialize(self).items()
-            if value is not None or fields[key].is_required()
-        }
 
 
 class Hashes(Sparse):
@@ -71,6 +32,11 @@ class DomainEntry(Sparse):
     unit: str | None
     inferred: bool | None = None
     """The spec gave no range or levels; they are the data's or the model's."""
+
+    def holds(self, value: str | float) -> bool:
+        if self.range is None:
+            return value in (self.levels or ())
+        return not isinstance(value, str) and self.range[0] <= value <= self.range[1]
 
 
 class TimeEntry(Frozen):
@@ -117,24 +83,6 @@ class DataEntry(Frozen):
     observations: dict[str, int]
     holdouts: dict[str, int]
     exclusions: tuple[ExclusionEntry, ...]
-
-
-class CounterexampleEntry(Sparse):
-    features: dict[str, str | int | float]
-    time: Extended | None
-    value: Extended | None
-    other: dict[str, str | int | float] | None = None
-    other_value: Extended | None = None
-    lacks: str | None = None
-
-
-class Score(Frozen):
-    """An `expect` metric in one group of held-out subjects, with its 95% confidence interval."""
-
-    group: str | None
-    estimate: Extended | None
-    interval: tuple[Extended, Extended] | None
-    subjects: int
 
 
 class Refits(Frozen):
@@ -196,7 +144,7 @@ class SpecEntry(Frozen):
         return self
 
 
-class Certificate(Frozen):
+class Certificate(Sparse):
     format: Literal["episode-certificate"] = "episode-certificate"
     format_version: Literal[1] = 1
     name: str
@@ -218,6 +166,8 @@ class Certificate(Frozen):
     versions: dict[str, str]
     spec: SpecEntry
     claims: tuple[ClaimEntry, ...]
+    challenger: ChallengerEntry | None = None
+    """An ODE that was held to the same claims by simulation. It has no bearing on the verdict."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -229,7 +179,20 @@ class Certificate(Frozen):
         scored = self.validation.outputs if self.validation else ()
         if not self.outputs.keys() >= {*scored, *(self.data.observations if self.data else ())}:
             raise ValueError("its data or errors name an output that it does not list")
+        if self.challenger:
+            self._check_challenger(self.challenger)
         return self
+
+    def _check_challenger(self, challenger: ChallengerEntry) -> None:
+        if challenger.claims and [c.name for c in challenger.claims] != [c.name for c in self.claims]:
+            raise ValueError("the challenger's claims are not the certificate's")
+        if not self.outputs.keys() >= challenger.output_names():
+            raise ValueError("the challenger names an output that the certificate does not list")
+        for subject in challenger.subjects():
+            if subject.keys() != self.domain.keys() or not all(
+                self.domain[n].holds(v) for n, v in subject.items()
+            ):
+                raise ValueError("one of the challenger's subjects is not in the domain")
 
 
 def outcome_of(claims: tuple[ClaimEntry, ...]) -> Outcome:

@@ -10,12 +10,12 @@ from typing import Any
 from episode_dsl.certificate.document import (
     ClaimEntry,
     ContextEntry,
-    CounterexampleEntry,
     DomainEntry,
     OutputEntry,
     RegionEntry,
     TimeEntry,
 )
+from episode_dsl.certificate.parts import CounterexampleEntry
 from episode_dsl.checker.finding import Counterexample, Finding
 from episode_dsl.language import tree
 from episode_dsl.model.describing import region_conditions
@@ -64,7 +64,7 @@ def proof_entry(spec: tree.Spec, claim: tree.Claim, finding: Finding) -> ClaimEn
             "bounds": finding.bounds,
             "margin": finding.margin,
             "method": finding.method if finding.verdict == "proved" else None,
-            "counterexample": finding.counterexample and _counterexample(spec, finding.counterexample),
+            "counterexample": finding.counterexample and counterexample_entry(spec, finding.counterexample),
         }
     )
 
@@ -112,17 +112,17 @@ def _allowed(condition: tree.Condition) -> tuple[float, float] | None:
     return None
 
 
-def _counterexample(spec: tree.Spec, found: Counterexample) -> CounterexampleEntry:
+def subject_entry(spec: tree.Spec, features: dict[str, float | str]) -> dict[str, str | int | float]:
     levels = {(f.name, level.label): _level(level) for f in spec.features for level in f.levels or ()}
+    return {name: levels[name, v] if isinstance(v, str) else v for name, v in features.items()}
 
-    def subject(features: dict[str, float | str]) -> dict[str, str | int | float]:
-        return {name: levels[name, v] if isinstance(v, str) else v for name, v in features.items()}
 
+def counterexample_entry(spec: tree.Spec, found: Counterexample) -> CounterexampleEntry:
     return CounterexampleEntry(
-        features=subject(found.features),
+        features=subject_entry(spec, found.features),
         time=found.time,
         value=found.value,
-        other=None if found.other is None else subject(found.other),
+        other=None if found.other is None else subject_entry(spec, found.other),
         other_value=found.other_value,
         lacks=found.lacks,
     )

@@ -2,14 +2,17 @@
 
 import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from episode_dsl.certificate.document import ClaimEntry, ClaimVerdict, Errors, Score, Validation
+from episode_dsl.certificate.document import ClaimEntry, ClaimVerdict, Errors, Validation
 from episode_dsl.certificate.entries import statement_entry
 from episode_dsl.certificate.metrics import Metric
-from episode_dsl.data.subjects import Observations, Study
+from episode_dsl.certificate.parts import Score
+from episode_dsl.data.subjects import Observations, Study, Subjects
 from episode_dsl.data.wording import counted, listed
 from episode_dsl.language import tree
 from episode_dsl.model.fitted import Model
@@ -31,14 +34,23 @@ _RELATIONS: Mapping[str, Callable[[float, float], bool]] = {
 }
 
 
-class _CannotScore(Exception):
+class Predictor(Protocol):
+    """Subjects, and predictions that were made without them."""
+
+    @property
+    def subjects(self) -> Subjects: ...
+
+    def predictions(self, output: str) -> Floats: ...
+
+
+class CannotScore(Exception):
     """The verdict is unknown, for this reason."""
 
 
 def validation_of(held_out: HeldOut, without_requirements: HeldOut) -> Validation | None:
     """An output with nothing to score is left out."""
     subjects = held_out.subjects
-    scored = {name: mask for name, rows in subjects.observations.items() if (mask := _scored(rows)).any()}
+    scored = {name: mask for name, rows in subjects.observations.items() if (mask := scored_rows(rows)).any()}
     if not scored:
         return None
     curves = {name: subjects.observations[name].curve[mask] for name, mask in scored.items()}
@@ -69,21 +81,32 @@ def score_expectations(
     study: Study, model: Model, folds: HeldOut | None, *, trained: bool
 ) -> dict[str, ClaimEntry]:
     """`trained` says that the model comes from this study. Any other may have seen the subjects."""
-    spec, entries = study.spec, {}
-    for claim in (claim for claim in spec.claims if isinstance(claim, tree.Expectation)):
-        outputs = [claim.output] if claim.output else [output.name for output in spec.outputs]
-        entry = statement_entry(claim)
-        try:
-            held_out = _held_out(claim, outputs, study, model, folds, trained)
-            scores = tuple(_scores(claim, outputs, held_out, spec))
-        except _CannotScore as reason:
-            entries[claim.name] = entry.model_copy(update={"gap": str(reason)})
-            continue
-        empty = [score.group for score in scores if score.estimate is None]
-        gap = f"no held-out observation to score where {listed(empty)}" if empty else None
-        verdict = verdict_of_scores(claim, scores)
-        entries[claim.name] = entry.model_copy(update={"verdict": verdict, "scores": scores, "gap": gap})
-    return entries
+    return {
+        claim.name: score_expectation(
+            claim, study.spec, partial(_held_out, claim, study, model, folds, trained)
+        )
+        for claim in study.spec.claims
+        if isinstance(claim, tree.Expectation)
+    }
+
+
+def score_expectation(
+    claim: tree.Expectation, spec: tree.Spec, held_out: Callable[[], Predictor]
+) -> ClaimEntry:
+    entry = statement_entry(claim)
+    try:
+        scores = tuple(_scores(claim, held_out(), spec))
+    except CannotScore as reason:
+        return entry.model_copy(update={"gap": str(reason)})
+    empty = [score.group for score in scores if score.estimate is None]
+    gap = f"no held-out observation to score where {listed(empty)}" if empty else None
+    return entry.model_copy(
+        update={"verdict": verdict_of_scores(claim, scores), "scores": scores, "gap": gap}
+    )
+
+
+def outputs_scored(claim: tree.Expectation, spec: tree.Spec) -> list[str]:
+    return [claim.output] if claim.output else [output.name for output in spec.outputs]
 
 
 def verdict_of_scores(expectation: tree.Expectation, scores: Sequence[Score]) -> ClaimVerdict:
@@ -105,7 +128,6 @@ def _holds(test: tree.Compare | tree.InRange, estimate: float) -> bool:
 
 def _held_out(
     claim: tree.Expectation,
-    outputs: list[str],
     study: Study,
     model: Model,
     folds: HeldOut | None,
@@ -113,33 +135,31 @@ def _held_out(
 ) -> HeldOut:
     if trained and claim.on is None:
         if folds is None:
-            raise _CannotScore("`folds 0` holds no subject out; use folds, or score a `holdout` with `on`")
+            raise CannotScore("`folds 0` holds no subject out; use folds, or score a `holdout` with `on`")
         return folds
     subjects = study.holdouts[claim.on] if claim.on else study.training
-    for name in () if trained else outputs:
+    for name in () if trained else outputs_scored(claim, study.spec):
         if not model.outputs[name].traces:
-            raise _CannotScore(
+            raise CannotScore(
                 "the model does not record its training data, so these subjects may not be new to it"
             )
         if has_seen(model.outputs[name], subjects, name):
-            raise _CannotScore(
+            raise CannotScore(
                 "the model was trained on some or all of these rows; give it new subjects with `--data`, "
                 "or leave out `--model` to cross-validate"
             )
     return HeldOut.whole(model.outputs, subjects)
 
 
-def _scores(
-    claim: tree.Expectation, outputs: list[str], held_out: HeldOut, spec: tree.Spec
-) -> Iterator[Score]:
+def _scores(claim: tree.Expectation, held_out: Predictor, spec: tree.Spec) -> Iterator[Score]:
     subjects, curves, terms = held_out.subjects, [], []
-    for name in outputs:
+    for name in outputs_scored(claim, spec):
         rows = subjects.observations[name]
-        chosen = _scored(rows) & (subjects.selections[claim.name][rows.row] if claim.where else True)
+        chosen = scored_rows(rows) & (subjects.selections[claim.name][rows.row] if claim.where else True)
         curves.append(rows.curve[chosen])
         terms.append(_terms(claim, name, held_out, chosen))
     if not sum(map(len, curves)):
-        raise _CannotScore(
+        raise CannotScore(
             f"no held-out observation{' that satisfies the `where`' * bool(claim.where)} is left to score; "
             "those that are censored, or that a feature was read from, do not count"
         )
@@ -150,24 +170,26 @@ def _scores(
     return (metric.score(name, members, subjects.person, spec.fit.seed) for name, members in groups.items())
 
 
-def _scored(rows: Observations) -> Mask:
+def scored_rows(rows: Observations) -> Mask:
     return ~(rows.censored | rows.consumed)
 
 
-def _terms(claim: tree.Expectation, output: str, held_out: HeldOut, chosen: Mask) -> Floats:
+def _terms(claim: tree.Expectation, output: str, held_out: Predictor, chosen: Mask) -> Floats:
     if claim.level is not None:
+        if not isinstance(held_out, HeldOut):
+            raise CannotScore("equations give no prediction interval")
         inside = held_out.inside(output, float(claim.level), chosen)[chosen]
         if np.isnan(inside).any():
-            raise _CannotScore(f"the model has no estimate of how `{output}` varies between these subjects")
+            raise CannotScore(f"the model has no estimate of how `{output}` varies between these subjects")
         return inside
     rows = held_out.subjects.observations[output].select(chosen)
     predicted = held_out.predictions(output)[chosen]
     if not np.isfinite(predicted).all():
-        raise _CannotScore(f"a held-out prediction of `{output}` is too large for a float")
+        raise CannotScore(f"a held-out prediction of `{output}` is too large for a float")
     if claim.metric != "fold_error":
         return predicted - rows.value
     if (bad := (predicted <= 0) | (rows.value <= 0)).any():
-        raise _CannotScore(
+        raise CannotScore(
             f"`fold_error` needs positive values, but {counted(bad.sum(), 'observation')} of `{output}` or the "
             f"predictions for them are not, the first at time {rows.time[bad].min():g}; leave them out with a "
             "`where` on your columns, such as `where TIME > 0 and DV > 0`"

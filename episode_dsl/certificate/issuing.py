@@ -6,6 +6,7 @@ from importlib.metadata import version
 from platform import python_version
 
 from episode_dsl.certificate.cautions import LIMITS, cautions
+from episode_dsl.certificate.challenger import ChallengerEntry
 from episode_dsl.certificate.document import (
     Caution,
     Certificate,
@@ -42,6 +43,7 @@ class Statistics:
     refits: Mapping[str, Refits] = field(default_factory=dict)
     predictions: str | None = None
     """The text of the predictions file."""
+    challenger: ChallengerEntry | None = None
 
 
 def issue(
@@ -73,7 +75,7 @@ def issue(
 
     claims, study = tuple(entries), statistics.study
     warnings = [Caution(kind="data", text=warning.message) for warning in study.warnings] if study else []
-    if study and not statistics.trained and not statistics.expectations:
+    if study and not statistics.trained and not statistics.expectations and not statistics.challenger:
         text = (
             "No claim was tested on the data, as the spec has no `expect`. It went into the predictions file."
         )
@@ -99,6 +101,7 @@ def issue(
         | {n: version(n) for n in libraries},
         spec=SpecEntry(file=written.source.file, syntax=written.source.syntax, text=written.source.text),
         claims=claims,
+        challenger=statistics.challenger,
     )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from episode_dsl.certificate.document import Score
+from episode_dsl.certificate.parts import Score
 from episode_dsl.model.gam import Floats
 
 RESAMPLES = 2000

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import StrictFloat, model_validator
 
-from episode_dsl.certificate.document import Extended
+from episode_dsl.certificate.parts import Extended
 from episode_dsl.model.fields import Frozen
 from episode_dsl.model.storage import parse_json, validate
 

@@ -40,6 +40,8 @@ class Recheck:
     not_replayed: tuple[str, ...] = ()
     """The `expect` lines: their verdicts follow from their recorded scores, but the scores need the data."""
     signed: bool = False
+    has_challenger: bool = False
+    """The certificate also reports on an ODE. Nothing of that part is confirmed."""
 
     @property
     def confirmed(self) -> bool:
@@ -53,7 +55,9 @@ def recheck_certificate(certificate: Certificate, model_text: str, model_file: s
     return (
         Recheck(certificate.verdict, problems)
         if problems
-        else Recheck(certificate.verdict, (), proofs, others)
+        else Recheck(
+            certificate.verdict, (), proofs, others, has_challenger=certificate.challenger is not None
+        )
     )
 
 

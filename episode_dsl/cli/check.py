@@ -33,6 +33,9 @@ def check(
     report: Annotated[
         list[Path] | None, Option(metavar="FILE", help="Also write .html, .pdf, .docx, .xml, .sarif or .md.")
     ] = None,
+    challenger: Annotated[
+        str | None, Option(metavar="auto|FILE", help="Also try the claims on an ODE, discovered or your own.")
+    ] = None,
     bootstrap: Annotated[
         int, Option(metavar="N", help="Try each `verify` on N refits to resampled subjects.")
     ] = 0,
@@ -51,6 +54,11 @@ def check(
     # What can fail after training should fail before it.
     folders = _folders(parsed, out)
     _check_destinations(folders, report or [], sign)
+    if challenger is not None and model is None:
+        from episode_dsl.api.challengers import Challenger
+
+        for spec in parsed:
+            Challenger(challenger).equations(spec)
     from episode_dsl.api import checking
 
     with streams.progress_bar() as progress:
@@ -59,6 +67,7 @@ def check(
                 spec,
                 data,
                 model=model,
+                challenger=challenger,
                 bootstrap=bootstrap,
                 budget=budget,
                 jobs=jobs,

@@ -21,7 +21,7 @@ _WORD = re.compile(r"[a-z_]+")
 _MEANINGFUL = {"NAME", "NUMBER", "PERCENT", "RELATION", "EQUALS", "SIGN", "TIMES", "POWER"}
 _PLAIN = str.maketrans({"−": "-", "–": "-", "×": "*", "·": "*", "≤": "<=", "≥": ">=", "≠": "!="})
 _SYNONYMS = {"==": "=", "**": "^"}
-_WORDED = {"claim", "patterns", "assume"}
+_WORDED = {"claim", "patterns", "assume", "equation"}
 
 TOO_DEEP = f"this expression is nested more than {MAX_DEPTH} deep"
 TOO_DEEP_HELP = (
@@ -38,7 +38,7 @@ def _grammar() -> Lark:
         (folder / "episode.lark").read_text(encoding="utf-8"),
         parser="lalr",
         lexer="basic",
-        start=["statement", "claim", "expression", "patterns", "layout"],
+        start=["statement", "claim", "expression", "patterns", "equation", "layout"],
         keep_all_tokens=True,
         maybe_placeholders=False,
     )

@@ -34,7 +34,7 @@ class _Statement:
 def read_text(locator: Locator, problems: Problems) -> list[Syntax]:
     """Each statement, with those of its block under a last child of the kind `block`."""
     passage = Passage(locator, locator.text)
-    statements = _split(_join_lines(passage.tokens()), passage, problems)
+    statements = _split(join_lines(passage.tokens()), passage, problems)
     return [_parse(statement, _TOP, passage, problems) for statement in statements]
 
 
@@ -43,7 +43,7 @@ def _opens_a_set(tokens: list[Token], position: int) -> bool:
     return position > 1 and tokens[position - 1] == "in" and tokens[position - 2] not in ("output", "from")
 
 
-def _join_lines(tokens: list[Token]) -> list[Token]:
+def join_lines(tokens: list[Token]) -> list[Token]:
     """Drops the line ends that do not end a statement, and marks the braces of blocks."""
     kept: list[Token] = []
     for token in tokens:

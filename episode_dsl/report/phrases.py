@@ -4,7 +4,8 @@ from collections import Counter
 from decimal import ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_EVEN, Context, Decimal
 from math import isinf
 
-from episode_dsl.certificate.document import Certificate, ClaimEntry, CounterexampleEntry, DomainEntry, Score
+from episode_dsl.certificate.document import Certificate, ClaimEntry, DomainEntry
+from episode_dsl.certificate.parts import CounterexampleEntry, Score
 from episode_dsl.data.wording import counted
 
 METHODS = {"construction": "built in", "shape": "by shape", "search": "by search"}
@@ -59,23 +60,24 @@ def refits_text(claim: ClaimEntry) -> str:
     return f"holds in {refits.proved} of {total} bootstrap refits ({refits.proved / total:.0%}){undecided}"
 
 
-def counterexample_text(certificate: Certificate, claim: ClaimEntry, found: CounterexampleEntry) -> str:
-    def subject(features: dict[str, str | int | float]) -> str:
-        values = (
-            with_unit(f"{name} = {exact(v)}", certificate.domain[name].unit) for name, v in features.items()
-        )
-        return ", ".join(values) or "the typical subject"
+def subject_text(certificate: Certificate, features: dict[str, str | int | float]) -> str:
+    values = (
+        with_unit(f"{name} = {exact(v)}", certificate.domain[name].unit) for name, v in features.items()
+    )
+    return ", ".join(values) or "the typical subject"
 
+
+def counterexample_text(certificate: Certificate, claim: ClaimEntry, found: CounterexampleEntry) -> str:
     def outcome(value: float | None) -> str:
         return "" if value is None else f" gives {with_unit(number(value, 6), claim.unit)}"
 
-    text = subject(found.features)
+    text = subject_text(certificate, found.features)
     if found.time is not None:
         text += f" at t = {with_unit(exact(found.time), certificate.time.unit)}"
     text += f" has no {found.lacks}" if found.lacks else outcome(found.value)
     if found.other is not None:
         changed = {name: value for name, value in found.other.items() if value != found.features.get(name)}
-        text += f"; the same with {subject(changed)}{outcome(found.other_value)}"
+        text += f"; the same with {subject_text(certificate, changed)}{outcome(found.other_value)}"
     return text
 
 

@@ -27,4 +27,8 @@ def render_recheck(found: Recheck) -> RenderableType:
             for name in found.not_replayed
         ),
     ]
+    if found.has_challenger:
+        notes.append(
+            "The challenger's part is not confirmed: it rests on simulations, which were not run again."
+        )
     return Group(headline, bullets(map(plain, notes)))

@@ -6,9 +6,11 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
+from episode_dsl.certificate.challenger import ChallengerEntry
 from episode_dsl.certificate.document import Certificate, ClaimEntry
+from episode_dsl.data.wording import counted
 from episode_dsl.language.diagnostics import printable
-from episode_dsl.report import phrases
+from episode_dsl.report import challenger_phrases, phrases
 from episode_dsl.report.findings import label_of
 
 COLOURS = {
@@ -35,6 +37,7 @@ def render_certificate(certificate: Certificate) -> RenderableType:
         "Claims about the typical curve, for every subject in the domain": _claims(certificate, proofs),
         "Expectations on held-out subjects (estimates, not proofs)": _claims(certificate, expectations),
         "Model": _facts(_model_facts(certificate)),
+        **(_challenger(certificate, certificate.challenger) if certificate.challenger else {}),
         "Cautions": bullets(
             plain(caution.text, "bold yellow" if caution.kind == "costly requirements" else "")
             for caution in certificate.cautions
@@ -49,7 +52,7 @@ def render_certificate(certificate: Certificate) -> RenderableType:
     parts: list[RenderableType] = [banner(certificate)]
     for title, body in sections.items():
         if body.row_count:
-            parts += ["", Text(title, "bold"), body]
+            parts += ["", plain(title, "bold"), body]
     # A long certificate scrolls, so it ends with its verdict too.
     return Group(*parts, "", banner(certificate))
 
@@ -77,11 +80,15 @@ def grid(*first_columns: str) -> Table:
 def _claims(certificate: Certificate, claims: list[ClaimEntry]) -> Table:
     table = grid("", "dim")
     for claim in claims:
-        label = [plain(claim.name, "bold"), plain(": ")] if label_of(claim) else []
-        lines = [Text.assemble(*label, plain(" ".join(claim.text.split()))), *_details(certificate, claim)]
+        lines = [_statement(claim), *_details(certificate, claim)]
         style = f"bold {COLOURS[claim.verdict]}" if claim.gates else ""
         table.add_row(Text(claim.verdict, style), claim.verb, Text("\n").join(lines))
     return table
+
+
+def _statement(claim: ClaimEntry) -> Text:
+    label = [plain(claim.name, "bold"), plain(": ")] if label_of(claim) else []
+    return Text.assemble(*label, plain(" ".join(claim.text.split())))
 
 
 def _details(certificate: Certificate, claim: ClaimEntry) -> Iterator[Text]:
@@ -123,6 +130,45 @@ def _model_facts(certificate: Certificate) -> Iterator[tuple[str, list[str]]]:
             uses.append(f"{name} depends on {', '.join(output.features_used) or 'no feature'}")
     yield from (("shape", shapes), ("features", uses), ("data", phrases.data_texts(certificate)))
     yield "error", phrases.validation_texts(certificate)
+
+
+def _challenger(certificate: Certificate, challenger: ChallengerEntry) -> dict[str, Table]:
+    facts = _facts(
+        [
+            ("source", [challenger_phrases.title(challenger)]),
+            ("equations", challenger_phrases.equation_lines(challenger)),
+            ("result", [challenger_phrases.summary(challenger)]),
+            ("notes", challenger_phrases.notes(certificate, challenger)),
+        ]
+    )
+    rows = [(plain(row.what), row) for row in challenger_phrases.error_rows(certificate, challenger)]
+    rows += [
+        (_statement(claim), row) for claim, row in challenger_phrases.claim_rows(certificate, challenger)
+    ]
+    sections = {"Challenger": facts, "Side by side": _side_by_side(rows)}
+    for name, output in challenger.outputs.items():
+        surveyed = (
+            *challenger_phrases.shape_rows(certificate, output),
+            *challenger_phrases.property_rows(output),
+        )
+        title = f"Shapes and properties of {name}, over the same {counted(output.subjects, 'subject')}"
+        sections[title] = _side_by_side([(plain(row.what), row) for row in surveyed])
+    return sections
+
+
+def _side_by_side(rows: list[tuple[Text, challenger_phrases.Row]]) -> Table:
+    table = Table.grid(padding=(0, 0, 0, 2), pad_edge=True, expand=True)
+    for ratio in (33, 21, 46):
+        table.add_column(overflow="fold", ratio=ratio)
+    if rows:
+        table.add_row("", "this model", "the ODE", style="dim")
+    for what, row in rows:
+        own = [
+            plain(row.challenger, COLOURS.get(row.verdict, "")),
+            *(plain(line, "dim") for line in row.details),
+        ]
+        table.add_row(what, plain(row.model, COLOURS.get(row.model, "")), Text("\n").join(own))
+    return table
 
 
 def _facts(facts: Iterable[tuple[str, list[str]]]) -> Table:

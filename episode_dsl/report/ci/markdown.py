@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from episode_dsl.certificate.challenger import ChallengerEntry
 from episode_dsl.certificate.document import Certificate, ClaimEntry
 from episode_dsl.language.diagnostics import printable
-from episode_dsl.report import phrases
+from episode_dsl.report import challenger_phrases, phrases
 from episode_dsl.report.findings import findings, statement
 
 SIGNS = {
@@ -48,6 +49,27 @@ def _blocks(certificate: Certificate) -> Iterator[str]:
             yield f"**{title}**"
             yield "\n".join(f"- {_code(line)}" for line in lines)
     yield "Proofs are about the model's typical curve in this domain. `expect` results are estimates, not proofs."
+    if certificate.challenger:
+        yield from _challenger(certificate, certificate.challenger)
+
+
+def _challenger(certificate: Certificate, challenger: ChallengerEntry) -> Iterator[str]:
+    yield f"**Challenger** {_code(f'{challenger_phrases.title(challenger)}: {challenger_phrases.summary(challenger)}')}"
+    rows = challenger_phrases.error_rows(certificate, challenger)
+    rows += [row for _, row in challenger_phrases.claim_rows(certificate, challenger)]
+    if rows:
+        lines = (
+            _line(
+                [_code(row.what), _code(row.model), "<br>".join(map(_code, (row.challenger, *row.details)))]
+            )
+            for row in rows
+        )
+        yield "\n".join(["| Compared | This model | The ODE |", "|---|---|---|", *lines])
+    listed = [
+        *challenger_phrases.equation_lines(challenger),
+        *challenger_phrases.notes(certificate, challenger),
+    ]
+    yield "\n".join(f"- {_code(line)}" for line in listed)
 
 
 def _row(certificate: Certificate, claim: ClaimEntry) -> str:
@@ -57,6 +79,10 @@ def _row(certificate: Certificate, claim: ClaimEntry) -> str:
         _code(statement(claim)),
         "<br>".join(map(_code, findings(certificate, claim))),
     )
+    return _line(cells)
+
+
+def _line(cells: Sequence[str]) -> str:
     # A bar ends a cell even inside a code span.
     return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 

@@ -98,7 +98,7 @@ def counterexample_figure(sources: Sources, claim: tree.Claim, entry: ClaimEntry
     found, outputs = entry.counterexample, outputs_of(claim)[:3]
     assert found is not None
     subjects = [
-        _subject(sources, features) for features in (found.features, found.other) if features is not None
+        subject_of(sources, features) for features in (found.features, found.other) if features is not None
     ]
     figure, made = panels(len(outputs), len(outputs), 1.9)
     for axes, output in zip(made, outputs, strict=True):
@@ -130,7 +130,7 @@ def counterexample_figure(sources: Sources, claim: tree.Claim, entry: ClaimEntry
     return figure
 
 
-def _subject(sources: Sources, features: dict[str, str | int | float]) -> Subject:
+def subject_of(sources: Sources, features: dict[str, str | int | float]) -> Subject:
     """A certificate writes a numeric level as a number, and the model knows it by its label."""
     labels = {
         (feature.name, float(level.label)): level.label

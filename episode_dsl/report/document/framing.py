@@ -1,7 +1,7 @@
 """The sections that open and close a report: summary, context, limits and appendix."""
 
 from episode_dsl.language.diagnostics import printable
-from episode_dsl.report import phrases
+from episode_dsl.report import challenger_phrases, phrases
 from episode_dsl.report.document.blocks import Bullets, Cell, Listing, Text
 from episode_dsl.report.document.draft import Draft
 from episode_dsl.report.document.sources import Sources
@@ -48,6 +48,11 @@ def summary(draft: Draft, sources: Sources) -> None:
         facts += [f"Error of {text}." for text in phrases.validation_texts(certificate)]
     else:
         facts.append("The model was not cross-validated for this certificate.")
+    if challenger := certificate.challenger:
+        facts.append(
+            f"An ODE was tried on the same claims, by simulation: {challenger_phrases.summary(challenger)}. "
+            "This has no bearing on the verdict; see the end of Validation."
+        )
     if certificate.cautions:
         facts.append("Before relying on this result, read the cautions under Limits.")
     draft.add(Bullets(facts))

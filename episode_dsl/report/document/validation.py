@@ -2,6 +2,7 @@
 
 from episode_dsl.certificate.document import Certificate
 from episode_dsl.report import phrases
+from episode_dsl.report.document.challenger import challenger_section
 from episode_dsl.report.document.claim_figures import Bar
 from episode_dsl.report.document.draft import Draft
 from episode_dsl.report.document.fit_figures import Fit, goodness_of_fit, predictive_check, profiles
@@ -16,6 +17,12 @@ def validation(draft: Draft, sources: Sources) -> None:
     draft.say("Everything in this section is a statistical estimate from the data, and not a proof.")
     _errors(draft, certificate)
     _expectations(draft, certificate)
+    _fits(draft, sources)
+    challenger_section(draft, sources)
+
+
+def _fits(draft: Draft, sources: Sources) -> None:
+    certificate = sources.certificate
     if sources.predictions is None:
         reason = (
             "predictions.json was not beside the certificate"
