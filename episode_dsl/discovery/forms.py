@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from functools import cache
 from typing import NamedTuple
 
-from episode_dsl.discovery.kinds import KINDS, POWERS
+from episode_dsl.discovery.kinds import KINDS
 
 
 class Factor(NamedTuple):
@@ -13,7 +14,7 @@ class Factor(NamedTuple):
 
 
 Term = tuple[Factor, ...]  # in order; the constant term is empty
-Form = tuple[Term, ...]  # in order, and no term twice
+Form = tuple[Term, ...]  # in order
 
 MOST_FACTORS = 3
 MOST_TERMS = 6
@@ -32,13 +33,11 @@ def renumbered(form: Form, numbers: list[int]) -> Form:
     return form_of([Factor(kind, numbers[variable]) for kind, variable in term] for term in form)
 
 
-def is_monomial(term: Term) -> bool:
-    return all(factor.kind < POWERS for factor in term)
-
-
+@cache
 def inner_constants(term: Term) -> int:
     return sum(KINDS[factor.kind].constants for factor in term)
 
 
-def size(form: Form) -> float:
-    return sum(1.5 + sum(KINDS[factor.kind].cost for factor in term) for term in form)
+@cache
+def term_size(term: Term) -> float:
+    return 1.5 + sum(KINDS[factor.kind].cost for factor in term)

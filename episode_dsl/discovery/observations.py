@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Array = NDArray[np.float64]
 
 MOST_STATES = 6
+FEWEST_VALUES = 8  # of each state
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from episode_dsl.discovery.forms import Form, Term, inner_constants, size
+from episode_dsl.discovery.forms import Form, Term, inner_constants
 from episode_dsl.discovery.kinds import KINDS
 from episode_dsl.discovery.observations import Array
 
@@ -15,10 +15,6 @@ from episode_dsl.discovery.observations import Array
 class System:
     forms: tuple[Form, ...]  # one for each state
     constants: Array  # term by term: the coefficient, then the constants inside its factors
-
-    @property
-    def size(self) -> float:
-        return sum(size(form) for form in self.forms)
 
     def terms(self) -> Iterator[tuple[int, Term, slice]]:
         """Each term, after the state whose rate it adds to, and with the place of its constants."""

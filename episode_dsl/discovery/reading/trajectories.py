@@ -14,7 +14,7 @@ from episode_dsl.data.grouping import group_rows
 from episode_dsl.data.reading import read_table
 from episode_dsl.data.table import Table
 from episode_dsl.data.wording import and_others, counted, quoted
-from episode_dsl.discovery.observations import Observations, Trajectory
+from episode_dsl.discovery.observations import FEWEST_VALUES, Observations, Trajectory
 from episode_dsl.discovery.reading.advice import without_a_spec
 from episode_dsl.discovery.reading.columns import (
     cells_at,
@@ -30,7 +30,6 @@ from episode_dsl.language.tree import Column, FileOptions
 
 MOST_ROWS = 200_000
 MOST_BYTES = 50_000_000
-FEWEST_VALUES = 8
 
 # No spec can declare more marks of a missing value, so the common ones count.
 _OPTIONS = FileOptions(missing=("NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null"))

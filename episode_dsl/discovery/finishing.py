@@ -1,0 +1,79 @@
+"""The last look at the best systems: a finer mesh, and simulations under a step budget."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from episode_dsl.discovery.mesh import Mesh
+from episode_dsl.discovery.observations import Array
+from episode_dsl.discovery.ranking import ranking_after
+from episode_dsl.discovery.refinement import Fit, Stages, refine
+from episode_dsl.discovery.simulation import simulate
+
+FINISHING: Stages = ((0.3, 1), (20, 6), (200, 4))
+FINALISTS, MOST_TRIED = 6, 14
+SIMULATED, PROBES = 12, 12  # fitted trajectories, and other starts
+STEP_BUDGET, TOLERANCE = 150, 1e-6  # the budget grows by two steps for each node of a trajectory
+STRAYING = 0.02  # as a share of the states' variance
+EXPLOSION_PRICE = 12
+
+
+@dataclass(frozen=True)
+class _Finalist:
+    fit: Fit
+    error: float  # of its simulation, as a share of the states' variance
+    exploding: float  # the share of the other starts from which it does
+
+
+def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
+    """The first few of the fits that can be simulated, refitted on this mesh and ranked again."""
+    finalists: list[_Finalist] = []
+    least_error = np.inf
+    for fit in fits[:MOST_TRIED]:
+        if (final := refine(mesh, fit.system, mesh.guess, FINISHING)) and (
+            finalist := _simulated(mesh, final)
+        ):
+            finalists.append(finalist)
+            least_error = min(least_error, _error(mesh, final.path))
+        if len(finalists) >= FINALISTS and any(each.error < least_error + STRAYING for each in finalists):
+            break
+    if not finalists:
+        return []
+    ranking = ranking_after(mesh, [finalist.fit for finalist in finalists])
+
+    def order(finalist: _Finalist) -> tuple[bool, float]:
+        # A path can be fitted to equations that are unstable along it. If none can be followed it is chaos.
+        score = ranking.score(finalist.fit.loss, finalist.fit.system.forms)
+        return finalist.error > least_error + STRAYING, score + EXPLOSION_PRICE * finalist.exploding
+
+    return [finalist.fit for finalist in sorted(finalists, key=order)]
+
+
+def _simulated(mesh: Mesh, fit: Fit) -> _Finalist | None:
+    firsts = mesh.firsts[:SIMULATED]
+    lasts = np.r_[mesh.firsts[1:], len(mesh.times)][:SIMULATED] - 1
+    nodes = np.minimum(firsts[:, None] + np.arange((lasts - firsts).max() + 1), lasts[:, None])
+
+    # The other starts lie near the first trajectory, with each state scaled by up to a half.
+    near = fit.path[np.linspace(0, lasts[0], PROBES).astype(int)]
+    others = near * np.random.default_rng(0).uniform(0.5, 1.5, near.shape)
+    runs = np.r_[np.arange(len(firsts)), np.zeros(PROBES, int)]
+    states = simulate(
+        fit.system.rates,
+        np.concatenate([fit.path[firsts], others]),
+        mesh.times[nodes[runs]],
+        mesh.inputs[firsts[runs], 1:],
+        step_budget=STEP_BUDGET + 2 * nodes.shape[1],
+        tolerance=TOLERANCE,
+    )
+    own, probed = states[: len(firsts)], states[len(firsts) :]
+    if not np.isfinite(own).all():
+        return None
+    path = fit.path.copy()
+    path[nodes] = own
+    bounded = (np.abs(probed - near[:, None]) < 100 * mesh.spread).all(axis=(1, 2))
+    return _Finalist(fit, _error(mesh, path), float(1 - bounded.mean()))
+
+
+def _error(mesh: Mesh, path: Array) -> float:
+    return float(np.mean(((path - mesh.observed) / mesh.spread) ** 2, where=mesh.weights > 0))

@@ -1,0 +1,64 @@
+"""How held-out error is weighed against simplicity."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from episode_dsl.discovery.forms import Form, term_size
+from episode_dsl.discovery.mesh import Mesh
+from episode_dsl.discovery.refinement import Fit
+
+PRICE = 2.2  # of a unit of size, in twice the log likelihood
+SHARED_TERM_REBATE = 0.4
+LEAST_LOSS = 1e-3  # below this the error is that of the numerical method
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """A score is like a BIC, and lower is better.
+
+    Near the least loss known, differences count as they would in independent noise. Far above it the error
+    is a smooth curve, and measuring it at more points makes it no more certain, so it counts for less.
+    """
+
+    least: float
+    independent: float
+    smooth: float
+
+    def score(self, loss: float, forms: Sequence[Form]) -> float:
+        ratio = (loss + LEAST_LOSS) / (self.least + LEAST_LOSS)
+        if ratio < 1:
+            return self.independent * math.log(ratio) + PRICE * total_size(forms)
+        excess = self.independent / self.smooth * (ratio - 1)
+        return self.smooth * math.log1p(excess) + PRICE * total_size(forms)
+
+
+def ranking_after(mesh: Mesh, fits: Sequence[Fit]) -> Ranking:
+    best = min(fits, key=lambda fit: fit.loss)
+    errors = [column[measured] for column, measured in zip(best.held_out.T, mesh.weights.T > 0, strict=True)]
+    alike = sum(e[1:] @ e[:-1] for e in errors) / (sum(e @ e for e in errors) + 1e-300)
+    alike = float(np.clip(alike, 0, 1)) if best.loss > LEAST_LOSS else 1.0
+    smooth = min(smooth_worth(mesh) * mesh.states, mesh.measurements)
+    return Ranking(best.loss, max(mesh.measurements * (1 - alike) / (1 + alike), smooth), smooth)
+
+
+def ranked(mesh: Mesh, fits: Sequence[Fit]) -> list[Fit]:
+    if not fits:
+        return []
+    ranking = ranking_after(mesh, fits)
+    return sorted(fits, key=lambda fit: ranking.score(fit.loss, fit.system.forms))
+
+
+def smooth_worth(mesh: Mesh) -> float:
+    """How many independent measurements a smooth error in one state is worth."""
+    return 4 + 0.6 * mesh.length
+
+
+def total_size(forms: Sequence[Form]) -> float:
+    """A term that comes again in another equation, as when one state feeds another, counts for less."""
+    terms = [term for form in forms for term in form]
+    rebated = [term for form in forms for term in set(form) if term]
+    repeated = sum(map(term_size, rebated)) - sum(map(term_size, set(rebated)))
+    return sum(map(term_size, terms)) - SHARED_TERM_REBATE * repeated

@@ -1,0 +1,1 @@
+"""A transformer that reads trajectories and proposes the forms of their equations."""

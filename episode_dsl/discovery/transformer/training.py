@@ -1,0 +1,80 @@
+"""Training on freshly generated systems, in a way that can be stopped and resumed."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor
+from torch.nn import functional
+
+from episode_dsl.discovery.transformer.examples import PADDING, Examples, draw_examples
+from episode_dsl.discovery.transformer.network import Network
+from episode_dsl.discovery.transformer.optimiser import Optimiser
+from episode_dsl.discovery.transformer.tokens import END
+from episode_dsl.model.storage import write_files
+
+PEAK_RATE, WARM_UP, COOLING_SHARE = 3e-3, 60, 0.4
+TRAINING, VALIDATION = 0, 1  # separate streams of random numbers
+
+
+@dataclass(frozen=True)
+class Schedule:
+    rounds: int
+    steps: int = 125  # in a round, which has its own examples and ends with a checkpoint
+    batch: int = 256
+    seed: int = 0
+
+    def rate(self, step: int) -> float:
+        """Level until the cooling starts, so that a run can be lengthened up to then without any loss."""
+        total = self.rounds * self.steps
+        return PEAK_RATE * min(step / WARM_UP, 1, (total + 1 - step) / (COOLING_SHARE * total))
+
+
+def train(folder: Path, schedule: Schedule, device: str, report: Callable[[int, float, float], None]) -> None:
+    """Carry on from the folder's checkpoint. `report` gets each round's number, loss and validation loss."""
+    torch.manual_seed(schedule.seed)
+    network = Network().to(device)
+    optimiser = Optimiser(network)
+    rounds_done = torch.zeros((), dtype=torch.int64)
+    state = {**network.state_dict(), **optimiser.state, "rounds": rounds_done}
+    checkpoint = folder / "checkpoint.safetensors"
+    if checkpoint.exists():
+        for name, stored in load_file(checkpoint).items():
+            state[name].copy_(stored)
+
+    validation = draw_examples(np.random.default_rng([VALIDATION]), min(schedule.steps, 16) * schedule.batch)
+    for number in range(int(rounds_done), schedule.rounds):
+        random = np.random.default_rng([TRAINING, schedule.seed, number + 1])
+        examples = draw_examples(random, schedule.steps * schedule.batch)
+        losses = []
+        for place in range(schedule.steps):
+            loss = cross_entropy(network, examples[place * schedule.batch : (place + 1) * schedule.batch])
+            loss.backward()  # type: ignore[no-untyped-call]
+            step = number * schedule.steps + place + 1
+            optimiser.step(schedule.rate(step), step)
+            losses.append(loss.item())
+        rounds_done += 1
+        write_files({checkpoint: save(state), folder / "weights.safetensors": save(network.state_dict())})
+        with torch.no_grad():
+            report(number + 1, float(np.mean(losses)), cross_entropy(network, validation).item())
+
+
+def cross_entropy(network: Network, examples: Examples) -> Tensor:
+    """In nats for each equation."""
+    device = network.head.weight.device
+    lengths = (examples.tokens != PADDING).sum(axis=1)
+    total = torch.zeros((), device=device)
+    # Sequences of like length go together, as padding costs as much as tokens do.
+    for rows in np.array_split(np.argsort(lengths), 4):
+        part = examples[rows]
+        wanted = torch.as_tensor(part.tokens[:, : lengths[rows].max()], device=device)
+        given = functional.pad(wanted[:, :-1].clamp(min=END), (1, 0), value=END)
+        data = network.encode(*(torch.as_tensor(a, device=device) for a in (part.patches, part.summaries)))
+        logits, _ = network.decode(given, data)
+        total = total + functional.cross_entropy(
+            logits.flatten(0, 1), wanted.flatten(), ignore_index=PADDING, reduction="sum"
+        )
+    return total / len(examples)
