@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from episode_dsl.api.specs import StrPath
 from episode_dsl.language import tree
+from episode_dsl.language.diagnostics import printable
 from episode_dsl.language.equation_syntax import load_equations
 from episode_dsl.language.equations import Equations, bind_equations
 
@@ -34,5 +35,5 @@ class Challenger:
     def run(self, spec: tree.Spec, model: Model, statistics: Statistics, workers: Workers) -> ChallengerEntry:
         from episode_dsl.certificate.challenging import challenge
 
-        file = Path(self._file.file).name if self._file else None
+        file = printable(Path(self._file.file).name) if self._file else None
         return challenge(spec, self.equations(spec), file, model, statistics, workers)

@@ -75,7 +75,7 @@ def issue(
 
     claims, study = tuple(entries), statistics.study
     warnings = [Caution(kind="data", text=warning.message) for warning in study.warnings] if study else []
-    if study and not statistics.trained and not statistics.expectations and not statistics.challenger:
+    if study and not statistics.trained and not statistics.expectations:
         text = (
             "No claim was tested on the data, as the spec has no `expect`. It went into the predictions file."
         )

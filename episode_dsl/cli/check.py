@@ -54,7 +54,7 @@ def check(
     # What can fail after training should fail before it.
     folders = _folders(parsed, out)
     _check_destinations(folders, report or [], sign)
-    if challenger is not None and model is None:
+    if challenger is not None and model is None and parsed[1:]:
         from episode_dsl.api.challengers import Challenger
 
         for spec in parsed:

@@ -21,6 +21,8 @@ class Guess:
     value: float
     low: float = -inf
     high: float = inf
+    size: float = 0
+    """How far it may be off, where a guess near 0 would not say."""
 
 
 @dataclass(frozen=True)

@@ -177,14 +177,21 @@ def test_a_held_out_subject_s_values_do_not_reach_its_prediction():
     assert (after[~held] > before[~held] + 1).all()
 
 
-def test_a_bad_file_is_refused_before_any_training(home, monkeypatch):
-    monkeypatch.setattr("episode_dsl.api.checking.check", None)
-    for name, message in (
-        ("none.txt", "cannot read"),
-        (write(home, "bad.txt", "y' = -k"), "unknown name `k`"),
-    ):
-        outcome = run("check", "trial.episode", "--challenger", name, cwd=home)
-        assert (outcome.status, message in outcome.err) == (2, True)
+@pytest.mark.parametrize(
+    ("name", "more", "message"),
+    [
+        ("none.txt", [], "cannot read"),
+        ("bad.txt", [], "unknown name `k`"),
+        ("ode.txt", ["z.episode"], "output `z`"),
+    ],
+)
+def test_a_bad_file_is_refused_before_any_training(home, monkeypatch, name, more, message):
+    monkeypatch.setattr("episode_dsl.api.checking.check_device", lambda *_: pytest.fail("training began"))
+    write(home, "bad.txt", "y' = -k")
+    write(home, "z.episode", "feature Dose\noutput z")
+    outcome = run("check", "trial.episode", *more, "--challenger", name, cwd=home)
+    assert outcome.status == 2
+    assert message in outcome.err
 
 
 def test_without_data_only_fixed_equations_are_tried(home):

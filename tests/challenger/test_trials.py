@@ -19,7 +19,7 @@ feature Form in {"slow", "fast"}
 output x
 """
 # x = Dose (e^(−t/2) − e^(−t)): a peak of Dose/4 at 2 log 2, an inflection at 4 log 2, and an area of Dose.
-ORAL = "start depot = Dose; depot' = -depot; start x = 0; x' = depot/2 - x/2"
+ORAL = "start x = 0; x' = (Dose * exp(-t) - x) / 2"
 GROWTH = "start x = Dose; x' = x/2"
 BY_FORM = """start x = 1; x' = (Form = "fast") * (2 - x) - (Form = "slow") * x"""
 WAVE = "start x = 0; x' = cos(t / 20)"
@@ -90,6 +90,7 @@ def test_the_true_value_passes_and_one_a_little_off_is_refuted(equations, quanti
         (ORAL, "peak.time < 1 or peak.value > 0.2", "clean"),
         (ORAL, "not peak.time in 1 .. 2", "violating"),
         (ORAL, "nadir.time >= 0 or peak.time >= 0", "violating"),
+        ("start c = 3 * Dose; c' = 1; let x = c / 3", "time_to(Dose) = 0", "clean"),
         (ORAL, "time_to(3) >= 0", "violating"),
         (ORAL, "peak.value = 1.25 where Dose = 5", "clean"),
         (ORAL, "auc(0, inf) strictly increases with Dose", "clean"),
@@ -110,6 +111,8 @@ def test_the_true_value_passes_and_one_a_little_off_is_refuted(equations, quanti
         (BY_FORM, 'at(asymptote, Form = "slow") = 0', "clean"),
         (BY_FORM, 'time_above(1.5, 0, inf) <= 100 where Form = "fast"', "violating"),
         (DRIFT, "asymptote = 0", "violating"),
+        ("start x = 5; x' = -0.001", "asymptote = 0", "violating"),
+        ("start x = 5; x' = -x / 150000", "asymptote = 0", "unsettled"),
         (WAVE, "nadir(2).time = 70 * 3.14159265", "clean"),
         (WAVE, "shape is rise then decay", "violating"),
         (WAVE, "asymptote = 0", "unsettled"),
@@ -169,7 +172,7 @@ def test_equal_simulations_count_once():
     ("claim", "reason"),
     [
         ("at(peak.value, Dose = peak.time) <= 9", "cannot try"),
-        ("peak.value <= 9 where Dose * Idle = 0.123456789", "none of 20,000"),
+        ("peak.value <= 9 where Dose * Idle = 0.123456789", "none of 500"),
         ("peak.value <= 9 where shape is growth", "no simulated subject"),
     ],
 )

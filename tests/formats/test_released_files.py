@@ -7,8 +7,15 @@ import pandas as pd
 import pytest
 
 import episode_dsl
+from episode_dsl.api.rechecking import load_certificate
 from episode_dsl.certificate.document import FORMAT_VERSION as CERTIFICATE_VERSION
+from episode_dsl.certificate.document import certificate_text
 from episode_dsl.model.fitted import FORMAT_VERSION as MODEL_VERSION
+from episode_dsl.report.document.blocks import Document
+from episode_dsl.report.document.challenger import challenger_section
+from episode_dsl.report.document.draft import Draft
+from episode_dsl.report.document.html import render_html
+from episode_dsl.report.document.sources import Sources
 
 FOLDERS = sorted(Path(__file__).parent.glob("v*"))
 
@@ -35,3 +42,25 @@ def test_a_stored_model_predicts_what_it_did(folder):
 def test_stored_files_still_make_a_report(folder, tmp_path):
     episode_dsl.write_report(folder / "certificate.json", tmp_path / "report.html")
     assert "Typical trough" in (tmp_path / "report.html").read_text()
+
+
+def test_a_stored_challenger_opens_and_is_not_confirmed():
+    path = FOLDERS[0] / "certificate-with-challenger.json"
+    found = episode_dsl.recheck(path)
+    assert (found.problems, found.has_challenger) == ((), True)
+    certificate, _ = load_certificate(path)
+    assert certificate_text(certificate) == path.read_text()
+
+    draft = Draft()
+    challenger_section(
+        draft, Sources(certificate, episode_dsl.load_model(FOLDERS[0] / "model.json")._fitted, None)
+    )
+    page = render_html(Document("", "", "", draft.blocks))
+    assert "(t &lt; 2)" in page
+    assert "has no asymptote" in page
+    assert page.count("data:image/png") == 1
+
+
+def test_a_certificate_without_a_challenger_is_written_as_it_was():
+    path = FOLDERS[0] / "certificate.json"
+    assert certificate_text(load_certificate(path)[0]) == path.read_text()

@@ -14,7 +14,7 @@ from episode_dsl.discovery.observations import Array
 
 QUIET = 1e-6
 """A curve has settled once it moves by less than this share of its size while the elapsed time doubles."""
-UNRESOLVED = 0.05
+UNRESOLVED = 0.1
 FEWEST_POINTS = 9
 
 
@@ -105,9 +105,10 @@ class Course:
         if ratio <= min(0.75, 1.02 * earlier):
             ends = values[-1], values[-1] + 2 * changes[-1] * ratio / (1 - ratio)
             return min(ends), max(ends)
-        # A curve that is merely slow to level off looks straight too, but does not get far.
+        # A curve that is merely slow to level off looks straight too, but bends before it gets far.
         within = values[elapsed <= min(self.window, elapsed[-1] / 2)]
-        far = (1000 if self.is_cut_off else 1) * np.abs(within).max()
+        is_steady = abs(ratio / earlier - 1) < 1e-3
+        far = (1000 if self.is_cut_off else 0.01 if is_steady else 1) * np.abs(within).max()
         if ratio >= 0.99 * max(earlier, 1) and abs(values[-1] - within[-1]) > far:
             return direction * inf, direction * inf
         return UNKNOWN

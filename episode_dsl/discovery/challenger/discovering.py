@@ -29,7 +29,12 @@ class _Start:
 
     inputs: tuple[int, ...]
     coefficients: Array
-    is_fitted: bool
+    sizes: Array | None = None
+    """What each coefficient would be if it mattered. None for a start that the spec declares."""
+
+    @property
+    def is_fitted(self) -> bool:
+        return self.sizes is not None
 
 
 @dataclass(frozen=True)
@@ -41,9 +46,14 @@ class _FoundOde:
     start_rules: list[_Start]
 
     @property
-    def constants(self) -> Array:
-        fitted = (rule.coefficients for rule in self.start_rules if rule.is_fitted)
-        return np.concatenate([self.system.constants, *fitted])
+    def guesses(self) -> list[Guess]:
+        guesses = [Guess(constant) for constant in self.system.constants]
+        for rule in self.start_rules:
+            if rule.sizes is not None:
+                guesses += [
+                    Guess(c, size=size) for c, size in zip(rule.coefficients, rule.sizes, strict=True)
+                ]
+        return guesses
 
     def columns(self, features: Features, constants: Array) -> Array:
         return np.hstack([_table(self.inputs, features, len(constants)), constants])
@@ -105,9 +115,9 @@ def discover_equations(spec: tree.Spec, subjects: Subjects, sample: Subjects) ->
         # The search starts each trajectory where it likes. A new subject's start can only come from features,
         # so the constants are fitted again under that rule.
         ode = _FoundOde(candidate.system, inputs, rules)
-        predicted = predict(ode, ode.constants[None], sample, spec)
+        predicted = predict(ode, np.array([[guess.value for guess in ode.guesses]]), sample, spec)
         if np.isnan(np.hstack(list(predicted.values()))).mean() < 0.1:
-            constants, converged = fit_constants(ode, [*map(Guess, ode.constants)], sample, spec)
+            constants, converged = fit_constants(ode, ode.guesses, sample, spec)
             return ode.text(constants, spec), candidate.origin, converged
     raise error("none of the equations that were found can be simulated from the subjects' starts")
 
@@ -140,18 +150,17 @@ def _start_rule(output: tree.Output, inputs: list[Input], table: Array, subjects
     """The spec's start, or else the features that explain the first observations, picked one by one by BIC."""
     if given := output.start:
         if given.feature is None:
-            return _Start((), np.array([float(given.factor)]), False)
-        return _Start(
-            (inputs.index(tree.FeatureValue(given.feature)),), np.array([0, float(given.factor)]), False
-        )
+            return _Start((), np.array([float(given.factor)]))
+        return _Start((inputs.index(tree.FeatureValue(given.feature)),), np.array([0, float(given.factor)]))
     curves, values = first_values(subjects, output.name)
+    size = subjects.observations[output.name].value.std()
 
     def scored(chosen: tuple[int, ...]) -> tuple[float, _Start]:
         design = _with_intercept(table[curves][:, list(chosen)])
         coefficients = np.linalg.lstsq(design, values)[0].astype(float)
         spread = np.mean((design @ coefficients - values) ** 2) + 1e-12 * np.mean(values**2) + 1e-300
         score = len(values) * np.log(spread) + len(chosen) * np.log(len(values))
-        return score, _Start(chosen, coefficients, True)
+        return score, _Start(chosen, coefficients, size / np.maximum(np.abs(design).max(axis=0), 1e-300))
 
     best = scored(())
     for _ in range(min(MOST_START_TERMS, len(values) // 5)):

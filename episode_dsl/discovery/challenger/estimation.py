@@ -75,7 +75,7 @@ def fit_constants(
     if not guesses:
         return np.zeros(0), True
     first, low, high = np.array([(guess.value, guess.low, guess.high) for guess in guesses]).T
-    scale = np.where(first == 0, 1, np.abs(first))
+    scale = np.array([max(abs(guess.value), guess.size) or 1 for guess in guesses])
 
     def misses(scaled: Array) -> Array:
         return _misses(predict(ode, scaled * scale, subjects, spec), subjects)

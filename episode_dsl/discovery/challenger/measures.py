@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from functools import cached_property
 from itertools import product
-from math import inf, log
+from math import inf, isclose, log
 from typing import Any
 
 import numpy as np
 
-from episode_dsl.discovery.challenger.bounds import LACKING, UNKNOWN, Bounds
+from episode_dsl.discovery.challenger.bounds import LACKING, ROUNDING, UNKNOWN, Bounds
 from episode_dsl.discovery.challenger.courses import Course
 from episode_dsl.discovery.challenger.outlines import Outline, read_outline
 from episode_dsl.discovery.observations import Array
@@ -182,7 +182,7 @@ class Reading:
         course = self.course
         times = self._samples(since, inf)
         low, high = self.value(times)
-        if low[0] == level == high[0]:
+        if low[0] == high[0] and isclose(low[0], level, rel_tol=ROUNDING):
             return since, since
         rising = level > low[0] / 2 + high[0] / 2
         may, must = (high - level, low - level) if rising else (level - low, level - high)

@@ -92,7 +92,10 @@ def _fit(spec: tree.Spec, equations: Equations | None, subjects: Subjects) -> Fi
             # What is tried is then exactly what the certificate shows.
             found = bind_equations(parse_equations(text, "<discovered>"), spec)
             return Fitted(spec, found, origin=origin, converged=converged)
-        starts = (Guess(first_values(subjects, state)[1].mean()) for state in equations.learned)
+        starts = (
+            Guess(first_values(subjects, state)[1].mean(), size=subjects.observations[state].value.std())
+            for state in equations.learned
+        )
         guesses = [*equations.guesses.values(), *starts]
         constants, converged = fit_constants(Fitted(spec, equations).ode, guesses, sample, spec)
         return Fitted(spec, equations, constants, converged=converged)
