@@ -91,6 +91,22 @@ SYSTEMS = (
     ),
     _system("absolute-jerk", "y; z; -0.6*z - y + Abs(x) - 1", (0.1, 0.2, 0), (-1.1, 0.3, 0.6), 35),
     _system("shimizu-morioka", "y; x - 0.8*y - x*z; x**2 - 0.45*z", (0.3, 0.2, 0.4), (-1, 0.3, 1.4), 35),
+    # Awkward to sample: many cycles, quick transients, or hardly any movement
+    _system("hard-rucklidge", "-2*x + 6.7*y - y*z; x; y**2 - z", (1, 0.5, 4.5), (-3, 2, 8), 50),
+    _system(
+        "hard-halvorsen",
+        "-1.4*x - 4*y - 4*z - y**2; -1.4*y - 4*z - 4*x - z**2; -1.4*z - 4*x - 4*y - x**2",
+        (-5, 0.2, 0.4),
+        (1, -2, -4),
+        10,
+    ),
+    _system("hard-fast-circuit", "-0.02*x - 4*y; 3.5*x - 0.05*y + 0.6", (2, 0), (-0.5, 1), 40),
+    _system("hard-fast-binding", "0.4*(3 - x)*(5 - x) - 0.3*x", (0.1,), (4,), 90),
+    _system(
+        "hard-oregonator", "14*(x - x**2 - 1.2*y*(x - 0.03)/(x + 0.03)); x - y", (0.4, 0.1), (0.1, 0.3), 12
+    ),
+    _system("hard-slow-exchange", "-0.02*x*y + 0.01*y; 0.015*x - 0.03*y", (4, 1), (2, 3), 12),
+    _system("hard-quick-uptake", "-9*x*y; 4*x*y - 0.2*y", (6, 0.4), (2, 1), 12),
     # Four to six states
     _system(
         "coupled-masses",

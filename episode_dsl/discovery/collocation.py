@@ -12,7 +12,7 @@ from scipy.linalg.lapack import dpbtrf, dpbtrs
 
 from episode_dsl.discovery.mesh import Mesh
 from episode_dsl.discovery.observations import Array
-from episode_dsl.discovery.systems import System
+from episode_dsl.discovery.systems import System, has_pole, ranges_of
 
 STIFFEST = 60
 
@@ -49,11 +49,24 @@ class Linearised:
         over_steps = misses + self.by_left @ moves[:-1] + self.by_right @ moves[1:]
         return moves, np.concatenate([at_nodes, over_steps]).reshape(-1, misses.shape[2])
 
+    def instability(self) -> float:
+        """How many times a small change to the first trajectory's start is multiplied by e, at the most."""
+        steps = np.flatnonzero(self.mesh.trajectory[1:] == 0)
+        transfers = np.linalg.solve(self.by_right[steps], -self.by_left[steps])
+        transfers *= self.mesh.spread / self.mesh.spread[:, None]
+        for reach in 2 ** np.arange(len(steps).bit_length()):
+            transfers[reach:] = transfers[reach:] @ transfers[:-reach]
+        return float(np.log(np.nan_to_num(np.abs(transfers).max(), nan=np.inf)))
+
 
 def linearise(mesh: Mesh, system: System, path: Array, firmness: float) -> Linearised | None:
     """None where the system is undefined or too stiff. The greater the firmness, the less a step may miss."""
+    variables = np.column_stack([path, mesh.inputs])
+    ranges, constants = ranges_of(variables), system.constants.tolist()
+    if any(has_pole(term, constants[place][1:], ranges) for _, term, place in system.terms()):
+        return None
     width = mesh.widths[:, None]
-    rates, slopes, by_constant = system.linearised([*path.T, *mesh.inputs.T])
+    rates, slopes, by_constant = system.linearised(list(variables.T))
     halfway = (path[:-1] + path[1:]) / 2 + width / 8 * (rates[:-1] - rates[1:])
     inputs = (mesh.inputs[:-1] + mesh.inputs[1:]) / 2
     middle_rates, middle_slopes, middle_by_constant = system.linearised([*halfway.T, *inputs.T])

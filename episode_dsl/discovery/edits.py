@@ -33,7 +33,7 @@ def all_terms(mesh: Mesh) -> list[Term]:
             if kind.name in ("saturation", "bell"):
                 beside += [[own, own], *([own, own, other] for other in others if len(variables) <= 3)]
             terms += [(*monomial(product), Factor(number, own)) for product in beside]
-    return terms
+    return list(filter(mesh.admits, terms))
 
 
 class Editor:
@@ -42,6 +42,7 @@ class Editor:
         guessed = [screen.integrals.guessed(term) for term in terms]
         self._terms, self._guesses = terms, [guesses for guesses, _ in guessed]
         self._rows = np.concatenate([rows for _, rows in guessed]) @ screen.whitening
+        self._lengths = np.einsum("ij,ij->i", self._rows, self._rows)
         self._firsts = np.cumsum([0, *map(len, self._guesses)])
         self._is_plain = np.array([guesses == [()] for guesses in self._guesses])
         self._extended: set[Form] = set()
@@ -74,7 +75,7 @@ class Editor:
                         yield from self._additions(list(kept), ADDITIONS if count >= len(parts) - 1 else 1)
 
     def _additions(self, parts: list[tuple[Term, Inner]], count: int) -> Iterator[Equation]:
-        gains = self._screen.gains([self._screen.row(*part) for part in parts], self._rows)
+        gains = self._screen.gains([self._screen.row(*part) for part in parts], self._rows, self._lengths)
         ranked = np.argsort(-np.maximum.reduceat(gains, self._firsts[:-1]))
         # A term may come twice if its inner constants can differ, as in a sum of two exponentials.
         present = {term for term, inner in parts if not inner}

@@ -13,7 +13,7 @@ from episode_dsl.discovery.simulation import simulate
 FINISHING: Stages = ((0.3, 1), (20, 6), (200, 4))
 FINALISTS, MOST_TRIED = 6, 14
 SIMULATED, PROBES = 12, 12  # fitted trajectories, and other starts
-STEP_BUDGET, TOLERANCE = 150, 1e-6  # the budget grows by two steps for each node of a trajectory
+STEP_BUDGET, TOLERANCE = 150, 1e-5  # the budget grows by two steps for each node of a trajectory
 STRAYING = 0.02  # as a share of the states' variance
 EXPLOSION_PRICE = 12
 
@@ -43,7 +43,7 @@ def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
 
     def order(finalist: _Finalist) -> tuple[bool, float]:
         # A path can be fitted to equations that are unstable along it. If none can be followed it is chaos.
-        score = ranking.score(finalist.fit.loss, finalist.fit.system.forms)
+        score = ranking.of(finalist.fit)
         return finalist.error > least_error + STRAYING, score + EXPLOSION_PRICE * finalist.exploding
 
     return [finalist.fit for finalist in sorted(finalists, key=order)]

@@ -39,6 +39,7 @@ class FirstLook:
     lowest: Array  # that a guess at each state may be
     usable: list[int]
     positive: list[bool]
+    switches: list[int]
 
     def noise(self, states: Array) -> Array:
         constant, proportional = self.variance_terms
@@ -75,6 +76,7 @@ def look_at(observations: Observations, trajectories: list[Trajectory]) -> First
         np.where(least > 0, least / 2, -np.inf),
         usable[:MOST_VARIABLES],
         (np.r_[least, earliest, features.min(axis=0)] > 0).tolist(),
+        [count + 1 + k for k, column in enumerate(features.T) if len(np.unique(column)) <= 2],
     )
 
 

@@ -24,6 +24,7 @@ class Kind:
     guesses: Callable[[float, float], Guesses] = _no_constants  # given the range of the variable
     positive: bool = False  # defined for a positive variable only
     constants: int = 0
+    pole: Callable[..., bool] | None = None  # whether one lies in a range, given its ends and the constants
 
 
 def _reach(low: float, high: float) -> float:
@@ -49,7 +50,7 @@ def _squared_half_points(low: float, high: float) -> Guesses:
 
 
 def _hill_curves(low: float, high: float) -> Guesses:
-    return list(product((0.15 * high, 0.4 * high, 0.8 * high), (-4.0, -1.5, 1.5, 4.0)))
+    return list(product([low + share * (high - low) for share in (0.08, 0.3, 0.7)], (-5.0, -2.0, 2.0, 5.0)))
 
 
 def _steps(low: float, high: float) -> Guesses:
@@ -60,6 +61,11 @@ def _steps(low: float, high: float) -> Guesses:
 def _waves(low: float, high: float) -> Guesses:
     frequencies = np.geomspace(2, 30, 12) / (high - low)
     return [(float(a), float(b - a * (low + high) / 2)) for a in frequencies for b in (0, 1.05, 2.1)]
+
+
+def _is_spike(low: float, high: float, rate: float) -> bool:
+    """An exponential this steep is as good as a pole."""
+    return max(rate * low, rate * high) > 40 or abs(rate) * (high - low) > 150
 
 
 def _hill_slopes(value: Any, u: Any, half: Any, power: Any) -> tuple[Any, ...]:
@@ -82,26 +88,35 @@ KINDS = (
     Kind("linear", "{u}", lambda u: u, lambda v, u: (1.0,), 0.5),
     Kind("square", "{u}**2", lambda u: u * u, lambda v, u: (2 * u,), 1),
     Kind("cube", "{u}**3", lambda u: u * u * u, lambda v, u: (3 * u * u,), 1.5),
-    Kind("inverse", "1/{u}", lambda u: 1 / u, lambda v, u: (-v * v,), 2, positive=True),
-    Kind("magnitude", "Abs({u})", np.abs, lambda v, u: (np.sign(u),), 2),
-    Kind("log", "log({u})", np.log, lambda v, u: (1 / u,), 2, positive=True),
-    Kind("sine", "sin({u})", np.sin, lambda v, u: (np.cos(u),), 1.5),
-    Kind("cosine", "cos({u})", np.cos, lambda v, u: (-np.sin(u),), 1.5),
+    Kind(
+        "inverse",
+        "1/{u}",
+        lambda u: 1 / u,
+        lambda v, u: (-v * v,),
+        2.5,
+        positive=True,
+        pole=lambda low, high: low <= 0,
+    ),
+    Kind("magnitude", "Abs({u})", np.abs, lambda v, u: (np.sign(u),), 2.5),
+    Kind("log", "log({u})", np.log, lambda v, u: (1 / u,), 2.5, positive=True),
+    Kind("sine", "sin({u})", np.sin, lambda v, u: (np.cos(u),), 2.25),
+    Kind("cosine", "cos({u})", np.cos, lambda v, u: (-np.sin(u),), 2.25),
     Kind(
         "exponential",
         "exp({0}*{u})",
         lambda u, a: np.exp(a * u),
         lambda v, u, a: (a * v, u * v),
-        2.5,
+        3.25,
         _rates,
         constants=1,
+        pole=_is_spike,
     ),
     Kind(
         "power",
         "{u}**({0})",
         lambda u, a: u**a,
         lambda v, u, a: (a * v / u, v * np.log(u)),
-        2.5,
+        3.5,
         _exponents,
         positive=True,
         constants=1,
@@ -111,25 +126,27 @@ KINDS = (
         "1/({u} + {0})",
         lambda u, a: 1 / (u + a),
         lambda v, u, a: (-v * v, -v * v),
-        2,
+        2.75,
         _half_points,
         constants=1,
+        pole=lambda low, high, a: low - 0.003 * (high - low) <= -a <= high + 0.003 * (high - low),
     ),
     Kind(
         "bell",
         "1/({u}**2 + {0})",
         lambda u, a: 1 / (u * u + a),
         lambda v, u, a: (-2 * u * v * v, -v * v),
-        2.5,
+        3.25,
         _squared_half_points,
         constants=1,
+        pole=lambda low, high, a: a <= 0,
     ),
     Kind(
         "hill",
         "1/(1 + ({0}/{u})**({1}))",
         lambda u, a, b: 1 / (1 + (a / u) ** b),
         _hill_slopes,
-        4,
+        5,
         _hill_curves,
         positive=True,
         constants=2,
@@ -139,12 +156,18 @@ KINDS = (
         "1/(1 + exp({0}*({1} - {u})))",
         lambda u, a, b: 1 / (1 + np.exp(a * (b - u))),
         _logistic_slopes,
-        4,
+        5.5,
         _steps,
         constants=2,
     ),
     Kind(
-        "wave", "sin({0}*{u} + {1})", lambda u, a, b: np.sin(a * u + b), _wave_slopes, 4, _waves, constants=2
+        "wave",
+        "sin({0}*{u} + {1})",
+        lambda u, a, b: np.sin(a * u + b),
+        _wave_slopes,
+        5.5,
+        _waves,
+        constants=2,
     ),
 )
 KIND_NUMBERS = {kind.name: number for number, kind in enumerate(KINDS)}

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from episode_dsl.discovery.first_look import FirstLook, Sketch
+from episode_dsl.discovery.forms import Term
+from episode_dsl.discovery.kinds import KIND_NUMBERS
 from episode_dsl.discovery.observations import Array
 
 # Distances along a trajectory are in standard deviations of its states.
@@ -29,6 +31,7 @@ class Mesh:
     scatter: Array  # of each state about the guess
     usable: list[int]  # the variables that may enter equations, the states first
     positive: list[bool]  # for every variable
+    switches: list[int]  # features with two values, of which every function is a straight line
     widths: Array  # of the step to the next node, and zero between trajectories
     stiffness: Array  # the weight of a state's miss over that step
 
@@ -53,6 +56,9 @@ class Mesh:
         """How far the trajectories travel."""
         moves = np.abs(np.diff(self.guess, axis=0)) / self.spread
         return float(moves[self.widths > 0].max(axis=1).sum())
+
+    def admits(self, term: Term) -> bool:
+        return all(kind == KIND_NUMBERS["linear"] or variable not in self.switches for kind, variable in term)
 
     def head(self, nodes: int) -> "Mesh":
         by_node = ("trajectory", "inputs", "observed", "weights", "guess", "guessed_rates")
@@ -88,6 +94,7 @@ def lay_mesh(look: FirstLook, fineness: int = 1) -> Mesh:
         look.scatter,
         look.usable,
         look.positive,
+        look.switches,
         widths,
         stiffness,
     )

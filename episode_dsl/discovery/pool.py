@@ -20,6 +20,8 @@ Forms = tuple[Form, ...]
 FIRST_FIRMNESS, LATER_FIRMNESS = 0.05, 2.0
 FIRST_SYSTEMS, LATER_SYSTEMS = 16, 12
 TRUSTS = (2.0, 0.8, 6.0)  # the first systems are chosen with several weights on fit against simplicity
+WORK, FEWEST_ROUNDS, MOST_ROUNDS = 4200, 2, 9  # counted, not timed, so that a result repeats
+EXACT = 1e-6
 POLISHED, REMEMBERED = 20, 120
 
 
@@ -27,7 +29,7 @@ class Pool:
     def __init__(self, mesh: Mesh, proposals: Sequence[Iterable[Form]], edits: bool) -> None:
         self.mesh = mesh
         self.fits: dict[Forms, Fit] = {}
-        self._proposals = [list(forms) for forms in proposals]
+        self._proposals = [[form for form in forms if all(map(mesh.admits, form))] for forms in proposals]
         self._screened: list[list[Equation]] = [[] for _ in proposals]
         self._terms = all_terms(mesh) if edits else None
         self._tried: set[Forms] = set()
@@ -39,8 +41,11 @@ class Pool:
     def search(self) -> list[Fit]:
         """Every system that could be fitted, the best first."""
         self.start()
-        for _ in range(6):
+        work = self.mesh.states * (len(self.mesh.times) + 60)
+        for _ in range(int(np.clip(WORK // work, FEWEST_ROUNDS, MOST_ROUNDS))):
             self.grow()
+            if any(best.loss < EXACT and best.system.forms in self._grown for best in self.ranked()[:1]):
+                break
         return self.ranked()
 
     def start(self) -> None:

@@ -12,7 +12,11 @@ from episode_dsl.discovery.refinement import Fit
 
 PRICE = 2.2  # of a unit of size, in twice the log likelihood
 SHARED_TERM_REBATE = 0.4
-LEAST_LOSS = 1e-3  # below this the error is that of the numerical method
+# An error under the first may come from rounding, or from the solver that made the data, so lowering it earns
+# a term only if it falls several times over. The second is as low as our own method can tell.
+SLIGHT_LOSS, LEAST_LOSS = 0.06, 1e-5
+SLIGHT_WORTH = 5.0
+FREE_INSTABILITY, MOST_INSTABILITY = 3.0, 60.0
 
 
 @dataclass(frozen=True)
@@ -28,18 +32,24 @@ class Ranking:
     smooth: float
 
     def score(self, loss: float, forms: Sequence[Form]) -> float:
-        ratio = (loss + LEAST_LOSS) / (self.least + LEAST_LOSS)
+        ratio = (loss + SLIGHT_LOSS) / (self.least + SLIGHT_LOSS)
         if ratio < 1:
-            return self.independent * math.log(ratio) + PRICE * total_size(forms)
-        excess = self.independent / self.smooth * (ratio - 1)
-        return self.smooth * math.log1p(excess) + PRICE * total_size(forms)
+            misfit = self.independent * math.log(ratio)
+        else:
+            misfit = self.smooth * math.log1p(self.independent / self.smooth * (ratio - 1))
+        return misfit + SLIGHT_WORTH * math.log(loss + LEAST_LOSS) + PRICE * total_size(forms)
+
+    def of(self, fit: Fit) -> float:
+        # A path fits equations that are unstable along it as well as any, but no solution of them follows it.
+        unstable = min(max(fit.instability - FREE_INSTABILITY, 0), MOST_INSTABILITY)
+        return self.score(fit.loss, fit.system.forms) + unstable
 
 
 def ranking_after(mesh: Mesh, fits: Sequence[Fit]) -> Ranking:
     best = min(fits, key=lambda fit: fit.loss)
     errors = [column[measured] for column, measured in zip(best.held_out.T, mesh.weights.T > 0, strict=True)]
     alike = sum(e[1:] @ e[:-1] for e in errors) / (sum(e @ e for e in errors) + 1e-300)
-    alike = float(np.clip(alike, 0, 1)) if best.loss > LEAST_LOSS else 1.0
+    alike = float(np.clip(alike, 0, 1))
     smooth = min(smooth_worth(mesh) * mesh.states, mesh.measurements)
     return Ranking(best.loss, max(mesh.measurements * (1 - alike) / (1 + alike), smooth), smooth)
 
@@ -48,12 +58,12 @@ def ranked(mesh: Mesh, fits: Sequence[Fit]) -> list[Fit]:
     if not fits:
         return []
     ranking = ranking_after(mesh, fits)
-    return sorted(fits, key=lambda fit: ranking.score(fit.loss, fit.system.forms))
+    return sorted(fits, key=ranking.of)
 
 
 def smooth_worth(mesh: Mesh) -> float:
     """How many independent measurements a smooth error in one state is worth."""
-    return 4 + 0.6 * mesh.length
+    return 4 + 2 * math.sqrt(mesh.length)
 
 
 def total_size(forms: Sequence[Form]) -> float:

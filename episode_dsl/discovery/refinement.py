@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from episode_dsl.discovery.collocation import linearise
+from episode_dsl.discovery.collocation import Linearised, linearise
 from episode_dsl.discovery.mesh import Mesh
 from episode_dsl.discovery.observations import Array
 from episode_dsl.discovery.systems import System
@@ -22,12 +22,13 @@ class Fit:
     path: Array
     held_out: Array  # the weighted error at each node, had the constants been fitted without its block
     loss: float  # the mean square of those, and of what still parts the path from a solution
+    instability: float
 
 
 @dataclass(frozen=True)
 class _Point:
     system: System
-    path: Array
+    linear: Linearised
     moves: Array
     residuals: Array  # a column of them, then their derivatives by the constants
     merit: float
@@ -46,18 +47,18 @@ def refine(mesh: Mesh, system: System, path: Array, stages: Stages = SEARCHING) 
             if promised < 0.2 * point.merit / mesh.measurements:
                 break
             moved = System(system.forms, point.system.constants + change)
-            trial = _settle(mesh, moved, point.path + point.moves @ np.r_[1, change], firmness)
+            trial = _settle(mesh, moved, point.linear.path + point.moves @ np.r_[1, change], firmness)
             if trial is not None and trial.merit < point.merit:
                 point, damping = trial, damping / 10
             else:
                 damping = max(damping * 30, 1e-5)
-        system, path = point.system, point.path + point.moves[..., 0]
+        system, path = point.system, point.linear.path + point.moves[..., 0]
 
     assert point is not None
     held_out = _held_out(mesh, point.residuals)
     in_sample = np.sum(point.residuals[: path.size, 0] ** 2)
     loss = (np.sum(held_out**2) + max(point.merit - in_sample, 0)) / mesh.measurements
-    return Fit(system, path, held_out, float(loss))
+    return Fit(system, path, held_out, float(loss), point.linear.instability())
 
 
 def misfit(mesh: Mesh, fit: Fit) -> Array:
@@ -75,7 +76,7 @@ def _settle(mesh: Mesh, system: System, path: Array, firmness: float) -> _Point 
     # A path that still has far to move is only a promise, so the distance counts against it.
     merit = np.sum(residuals[:, 0] ** 2) + np.sum((mesh.weights * moves[..., 0]) ** 2)
     return (
-        _Point(system, path, moves, residuals, float(merit))
+        _Point(system, linear, moves, residuals, float(merit))
         if np.isfinite(merit + np.sum(residuals**2))
         else None
     )

@@ -13,7 +13,9 @@ from episode_dsl.discovery.collocation import Linearised
 from episode_dsl.discovery.forms import Form, Term, inner_constants
 from episode_dsl.discovery.kinds import KINDS
 from episode_dsl.discovery.observations import Array
-from episode_dsl.discovery.systems import System, term_slopes, term_value
+from episode_dsl.discovery.systems import System, has_pole, ranges_of, term_slopes, term_value
+
+POLISHING_STEPS = 8
 
 Inner = tuple[float, ...]  # the constants inside a term
 
@@ -40,7 +42,7 @@ class Integrals:
         middles = np.column_stack([linear.halfway, (mesh.inputs[:-1] + mesh.inputs[1:]) / 2])
         self.variables = list(np.concatenate([nodes, middles]).T.copy())
         self._widths = mesh.widths
-        self._ranges = list(zip(nodes.min(axis=0).tolist(), nodes.max(axis=0).tolist(), strict=True))
+        self.ranges = ranges_of(nodes)
         self._guessed: dict[Term, tuple[list[Inner], Array]] = {}
 
     def of(self, values: Array | float) -> Array:
@@ -66,7 +68,7 @@ class Integrals:
         return self._guessed[term]
 
     def _spread_out(self, variable: int) -> tuple[float, float]:
-        low, high = self._ranges[variable]
+        low, high = self.ranges[variable]
         return (low, high) if high > low else (low, low + max(abs(low), 1.0))
 
 
@@ -97,6 +99,7 @@ class Screen:
             # No equation is known yet, so the other states' misfit would only drown this one's.
             self.target[-1] = 0
         self._guessed: dict[Term, Array] = {}
+        self._rows: dict[tuple[Term, Inner], Array] = {}
 
     def guessed(self, term: Term) -> Array:
         if term not in self._guessed:
@@ -104,19 +107,21 @@ class Screen:
         return self._guessed[term]
 
     def row(self, term: Term, inner: Inner) -> Array:
-        if not inner:
-            return np.asarray(self.guessed(term)[0])
-        return self.integrals.of(term_value(term, inner, self.integrals.variables)) @ self.whitening
+        if (term, inner) not in self._rows:
+            undefined = has_pole(term, inner, self.integrals.ranges)
+            values = np.nan if undefined else term_value(term, inner, self.integrals.variables)
+            self._rows[term, inner] = self.integrals.of(values) @ self.whitening
+        return self._rows[term, inner]
 
     def guess(self, form: Form) -> Equation:
         """The form with the best of the first guesses for each term in turn."""
         inner: list[Inner] = [() for _ in form]
-        rows = [self.guessed(term)[0] for term in form if not inner_constants(term)]
+        rows = [self.row(term, ()) for term in form if not inner_constants(term)]
         for place, term in enumerate(form):
             if inner_constants(term):
                 best = int(self.gains(rows, self.guessed(term)).argmax())
                 inner[place] = self.integrals.guessed(term)[0][best]
-                rows.append(self.guessed(term)[best])
+                rows.append(self._rows.setdefault((term, inner[place]), self.guessed(term)[best]))
         return self.fit(form, inner)
 
     def fit(self, form: Form, inner: Sequence[Inner]) -> Equation:
@@ -127,14 +132,16 @@ class Screen:
         misfit = float(left @ left)
         return Equation(form, tuple(inner), coefficients, misfit if np.isfinite(misfit) else np.inf)
 
-    def gains(self, rows: Iterable[Array], additions: Array) -> Array:
-        """How far each of the additions would lower the misfit of the rows."""
-        lengths = np.einsum("ij,ij->i", additions, additions)
+    def gains(self, rows: Iterable[Array], additions: Array, lengths: Array | None = None) -> Array:
+        """How far each of the additions would lower the misfit of the rows, given their squared lengths."""
+        if lengths is None:
+            lengths = np.einsum("ij,ij->i", additions, additions)
         basis = np.linalg.qr(np.array(list(rows)).reshape(-1, len(self.target)).T)[0]
         left = self.target - basis @ (self.target @ basis)
-        shared = additions @ basis
+        products = additions @ np.column_stack([left, basis])
+        shared = products[:, 1:]
         unshared = (lengths - np.einsum("ij,ij->i", shared, shared)).clip(0) + 1e-12 * lengths + 1e-300
-        return np.asarray((additions @ left) ** 2 / unshared)
+        return np.asarray(products[:, 0] ** 2 / unshared)
 
     def with_best_polished(
         self, equations: Sequence[Equation], score: Callable[[Equation], float], count: int
@@ -143,28 +150,37 @@ class Screen:
         curved = by_turns((equation for equation in usable if any(equation.inner)), score)
         return [*(e for e in usable if not any(e.inner)), *map(self._polish, curved[:count]), *curved[count:]]
 
-    def _polish(self, equation: Equation, steps: int = 6) -> Equation:
-        """Gauss-Newton on the inner constants."""
-        for _ in range(steps):
-            values, slopes = [], []
-            for term, inner, coefficient in zip(
-                equation.form, equation.inner, equation.coefficients, strict=True
-            ):
-                value, _, by_inner = term_slopes(term, inner, self.integrals.variables)
-                values.append(self.integrals.of(value))
-                slopes += [coefficient * self.integrals.of(slope) for slope in by_inner]
-            changes = _least_squares(np.array(slopes + values) @ self.whitening, self.target)
-            for share in (1, 0.3):
-                change = iter((share * changes).tolist())
-                moved = [tuple(constant + next(change) for constant in inner) for inner in equation.inner]
-                if (trial := self.fit(equation.form, moved)).misfit < equation.misfit:
+    def _polish(self, equation: Equation) -> Equation:
+        """Levenberg-Marquardt on the inner constants."""
+        damping, rows = 1e-8, None
+        inner_count = sum(map(len, equation.inner))
+        for _ in range(POLISHING_STEPS):
+            rows = self._slopes(equation) if rows is None else rows
+            dampings = np.where(np.arange(len(rows)) < inner_count, damping, 0)
+            change = iter(_least_squares(rows, self.target, dampings).tolist())
+            moved = [tuple(constant + next(change) for constant in inner) for inner in equation.inner]
+            trial = self.fit(equation.form, moved)
+            if trial.misfit >= equation.misfit:
+                if damping > 0.05:
                     break
+                damping = max(30 * damping, 1e-4)
+            elif trial.misfit > 0.98 * equation.misfit:
+                return trial
             else:
-                break
-            equation, earlier = trial, equation
-            if equation.misfit > 0.98 * earlier.misfit:
-                break
+                equation, damping, rows = trial, damping / 10, None
         return equation
+
+    def _slopes(self, equation: Equation) -> Array:
+        """A row for each inner constant, and then one for each coefficient."""
+        slopes, rows = [], []
+        for term, inner, coefficient in zip(
+            equation.form, equation.inner, equation.coefficients, strict=True
+        ):
+            rows.append(self.row(term, inner))
+            if inner:
+                by_inner = term_slopes(term, inner, self.integrals.variables)[2]
+                slopes += [coefficient * slope for slope in by_inner]
+        return np.concatenate([self.integrals.of(np.array(slopes)) @ self.whitening, rows])
 
 
 def by_turns(equations: Iterable[Equation], score: Callable[[Equation], float]) -> list[Equation]:
@@ -178,10 +194,10 @@ def by_turns(equations: Iterable[Equation], score: Callable[[Equation], float]) 
     return [ordered[rank] for rank in np.argsort(turns, kind="stable")]
 
 
-def _least_squares(rows: Array, target: Array) -> Array:
+def _least_squares(rows: Array, target: Array, damping: Array | float = 0.0) -> Array:
     if not len(rows):
         return np.zeros(0)
     gram = rows @ rows.T
-    gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + 1e-13) + 1e-300
+    gram.flat[:: len(gram) + 1] = gram.diagonal() * (1 + 1e-13 + damping) + 1e-300
     _, solution, failure = dposv(gram, rows @ target)
     return np.full(len(rows), np.nan) if failure else np.asarray(solution)

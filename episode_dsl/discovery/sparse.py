@@ -23,7 +23,8 @@ def propose(mesh: Mesh) -> list[list[Form]]:
     variables = [*mesh.guess.T, *mesh.inputs.T]
     rates = mesh.guessed_rates / (np.linalg.norm(mesh.guessed_rates, axis=0) + 1e-300)
     proposals: list[dict[Form, None]] = [{} for _ in range(mesh.states)]
-    for terms in _libraries(mesh.usable):
+    for library in _libraries(mesh.usable):
+        terms = list(filter(mesh.admits, library))
         columns = np.column_stack([term_value(term, (), variables) * np.ones(len(rates)) for term in terms])
         columns /= np.linalg.norm(columns, axis=0) + 1e-300
         for threshold in THRESHOLDS:

@@ -70,6 +70,20 @@ class System:
         return [_sum_text(parts) for parts in terms]
 
 
+def has_pole(term: Term, inner: Sequence[float], ranges: Sequence[tuple[float, float]]) -> bool:
+    """A pole can hide between the points at which a term is fitted, and no solution can cross it."""
+    for kind, variable in term:
+        count, pole = KINDS[kind].constants, KINDS[kind].pole
+        if pole is not None and pole(*ranges[variable], *inner[:count]):
+            return True
+        inner = inner[count:]
+    return False
+
+
+def ranges_of(variables: Array) -> list[tuple[float, float]]:
+    return list(zip(variables.min(axis=0).tolist(), variables.max(axis=0).tolist(), strict=True))
+
+
 def term_value(term: Term, inner: Sequence[Any], variables: Sequence[Array]) -> Any:
     value: Any = 1.0
     for kind, variable in term:
