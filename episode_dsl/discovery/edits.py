@@ -28,6 +28,8 @@ def all_terms(mesh: Mesh) -> list[Term]:
             beside: list[list[int]] = [[], *([other] for other in others)]
             if kind.name not in ("inverse", "power"):
                 beside.append([own])
+            if kind.name == "inverse":
+                beside += map(list, combinations_with_replacement(others[:3], 2))
             if kind.name in ("saturation", "bell", "exponential", "log") and len(variables) <= 4:
                 beside += [[own, other] for other in others]
             if kind.name in ("saturation", "bell"):

@@ -113,7 +113,7 @@ def _by_relevance(features: Array, sketches: list[Sketch]) -> list[int]:
     curves = np.array([s.at(np.quantile(s.trajectory.times, np.linspace(0, 1, 8))).ravel() for s in sketches])
     curves = (curves - curves.mean(axis=0)) / (curves.std(axis=0) + 1e-300)
     left = (features - features.mean(axis=0)) / (features.std(axis=0) + 1e-300)
-    chosen = []
+    chosen: list[int] = []
     while waiting and len(chosen) < MOST_VARIABLES:
         directions = left / (np.linalg.norm(left, axis=0) + 1e-6)
         best = max(waiting, key=np.linalg.norm(directions.T @ curves, axis=1).__getitem__)

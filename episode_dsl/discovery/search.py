@@ -25,7 +25,7 @@ def discover(
     observations: Observations, *, seed: int = 0, decoding: str = "beam", sources: Collection[str] = SOURCES
 ) -> tuple[Candidate, ...]:
     """The best few systems, the best first."""
-    require_enough(observations)
+    _require_enough(observations)
     trajectories = observations.trajectories
     order = np.random.default_rng(seed).permutation(len(trajectories)).tolist()
     fitted = [number for number in order if _moves_on(trajectories[number])][:MOST_TRAJECTORIES]
@@ -34,12 +34,9 @@ def discover(
         mesh = lay_mesh(look).head(int(SEARCH_NODES / len(observations.states) ** 0.5))
         origins = _proposals(mesh, sources, decoding, seed)
         with threadpool_limits(1):
-            pool = Pool(mesh, origins, edits="edits" in sources)
-            fits = pool.search()
+            fits = Pool(mesh, origins, edits="edits" in sources).search()
             fine = lay_mesh(look.allowing_for(misfit(mesh, fits[0])) if fits else look, fineness=2)
             finalists = finish(fine, fits)
-    global POOL
-    POOL = pool, fine
     if not finalists:
         raise error(
             "no equations could be fitted to these trajectories",
@@ -59,7 +56,7 @@ def discover(
     return tuple(map(candidate, finalists))
 
 
-def require_enough(observations: Observations) -> None:
+def _require_enough(observations: Observations) -> None:
     if len(observations.states) > MOST_STATES:
         raise error(
             f"{len(observations.states)} states are too many: at most {MOST_STATES} can be fitted together"

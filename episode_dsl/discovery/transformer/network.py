@@ -44,8 +44,8 @@ class EncoderLayer(nn.Module):
     def forward(self, stream: Tensor) -> Tensor:
         normal = _normal(stream)
         stream = stream + self.attention(normal, self.attention.memory(normal))
-        stream = stream + self.feed_forward(_normal(stream))
-        return stream
+        added: Tensor = self.feed_forward(_normal(stream))
+        return stream + added
 
 
 class DecoderLayer(nn.Module):

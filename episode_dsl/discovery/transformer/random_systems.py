@@ -91,7 +91,7 @@ class RandomSystems:
 
 
 def log_uniform(random: Generator, low: float, high: float, shape: Any) -> Array:
-    return np.exp(random.uniform(np.log(low), np.log(high), shape))
+    return np.asarray(np.exp(random.uniform(np.log(low), np.log(high), shape)))
 
 
 def draw_systems(random: Generator, count: int, states: int, variables: int) -> RandomSystems:

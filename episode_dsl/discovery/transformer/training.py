@@ -1,11 +1,12 @@
 """Training on freshly generated systems, in a way that can be stopped and resumed."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file, save
 from torch import Tensor
 from torch.nn import functional
@@ -14,7 +15,8 @@ from episode_dsl.discovery.transformer.examples import PADDING, Examples, draw_e
 from episode_dsl.discovery.transformer.network import Network
 from episode_dsl.discovery.transformer.optimiser import Optimiser
 from episode_dsl.discovery.transformer.tokens import END
-from episode_dsl.model.storage import write_files
+from episode_dsl.language.diagnostics import error
+from episode_dsl.model.storage import check_writable, write_files
 
 PEAK_RATE, WARM_UP, COOLING_SHARE = 3e-3, 60, 0.4
 TRAINING, VALIDATION = 0, 1  # separate streams of random numbers
@@ -22,7 +24,7 @@ TRAINING, VALIDATION = 0, 1  # separate streams of random numbers
 
 @dataclass(frozen=True)
 class Schedule:
-    rounds: int
+    rounds: int = 48
     steps: int = 125  # in a round, which has its own examples and ends with a checkpoint
     batch: int = 256
     seed: int = 0
@@ -33,17 +35,22 @@ class Schedule:
         return PEAK_RATE * min(step / WARM_UP, 1, (total + 1 - step) / (COOLING_SHARE * total))
 
 
-def train(folder: Path, schedule: Schedule, device: str, report: Callable[[int, float, float], None]) -> None:
-    """Carry on from the folder's checkpoint. `report` gets each round's number, loss and validation loss."""
+def train(folder: Path, schedule: Schedule, device: str) -> Iterator[tuple[int, float, float]]:
+    """Carry on from the folder's checkpoint, giving each round's number, loss and validation loss."""
+    check_writable(folder)
+    if device != "cpu" and not (device == "cuda" and torch.cuda.is_available()):
+        raise error(
+            f"torch finds no device `{device}` on this machine", help="use `cpu`, or `cuda` with a GPU"
+        )
     torch.manual_seed(schedule.seed)
     network = Network().to(device)
     optimiser = Optimiser(network)
     rounds_done = torch.zeros((), dtype=torch.int64)
-    state = {**network.state_dict(), **optimiser.state, "rounds": rounds_done}
+    settings = torch.tensor([schedule.steps, schedule.batch, schedule.seed])
+    state = {**network.state_dict(), **optimiser.state, "rounds": rounds_done, "settings": settings}
     checkpoint = folder / "checkpoint.safetensors"
     if checkpoint.exists():
-        for name, stored in load_file(checkpoint).items():
-            state[name].copy_(stored)
+        _restore(checkpoint, state)
 
     validation = draw_examples(np.random.default_rng([VALIDATION]), min(schedule.steps, 16) * schedule.batch)
     for number in range(int(rounds_done), schedule.rounds):
@@ -59,7 +66,28 @@ def train(folder: Path, schedule: Schedule, device: str, report: Callable[[int, 
         rounds_done += 1
         write_files({checkpoint: save(state), folder / "weights.safetensors": save(network.state_dict())})
         with torch.no_grad():
-            report(number + 1, float(np.mean(losses)), cross_entropy(network, validation).item())
+            validation_loss = cross_entropy(network, validation).item()
+        yield number + 1, float(np.mean(losses)), validation_loss
+
+
+def _restore(checkpoint: Path, state: dict[str, Tensor]) -> None:
+    elsewhere = "train in another folder"
+    try:
+        stored = load_file(checkpoint)
+    except (OSError, SafetensorError) as failure:
+        raise error(f"cannot read `{checkpoint}`: {failure}", help=elsewhere) from None
+    if {name: part.shape for name, part in stored.items()} != {
+        name: part.shape for name, part in state.items()
+    }:
+        raise error(f"`{checkpoint}` is not a checkpoint of this network", help=elsewhere)
+    if not stored["settings"].equal(state["settings"]):
+        steps, batch, seed = stored["settings"].tolist()
+        raise error(
+            f"`{checkpoint}` was made with other settings",
+            help=f"resume with `--steps {steps} --batch {batch} --seed {seed}`, or {elsewhere}",
+        )
+    for name, part in stored.items():
+        state[name].copy_(part)
 
 
 def cross_entropy(network: Network, examples: Examples) -> Tensor:
