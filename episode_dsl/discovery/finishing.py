@@ -1,6 +1,8 @@
 """The last look at the best systems: a finer mesh, and simulations under a step budget."""
 
+from collections import Counter
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from episode_dsl.discovery.refinement import Fit, Stages, refine
 from episode_dsl.discovery.simulation import simulate
 
 FINISHING: Stages = ((0.3, 1), (20, 6), (200, 4))
-FINALISTS, MOST_TRIED = 6, 14
+FINALISTS, MOST_TRIED = 5, 10
 SIMULATED, PROBES = 12, 12  # fitted trajectories, and other starts
 STEP_BUDGET, TOLERANCE = 150, 1e-5  # the budget grows by two steps for each node of a trajectory
 STRAYING = 0.02  # as a share of the states' variance
@@ -29,13 +31,17 @@ def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
     """The first few of the fits that can be simulated, refitted on this mesh and ranked again."""
     finalists: list[_Finalist] = []
     least_error = np.inf
-    for fit in fits[:MOST_TRIED]:
+    followed: list[Fit] = []
+    for fit in islice(
+        (fit for fit in fits if not any(_extends(fit, other) for other in followed)), MOST_TRIED
+    ):
         if (final := refine(mesh, fit.system, mesh.guess, FINISHING)) and (
             finalist := _simulated(mesh, final)
         ):
             finalists.append(finalist)
             least_error = min(least_error, _error(mesh, final.path))
-        if len(finalists) >= FINALISTS and any(each.error < least_error + STRAYING for each in finalists):
+            followed = [each.fit for each in finalists if each.error < least_error + STRAYING]
+        if len(finalists) >= FINALISTS and followed:
             break
     if not finalists:
         return []
@@ -47,6 +53,12 @@ def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
         return finalist.error > least_error + STRAYING, score + EXPLOSION_PRICE * finalist.exploding
 
     return [finalist.fit for finalist in sorted(finalists, key=order)]
+
+
+def _extends(fit: Fit, better: Fit) -> bool:
+    """A better system with terms added to it is no alternative to it."""
+    pairs = zip(fit.system.forms, better.system.forms, strict=True)
+    return len(better.system.constants) > 0 and all(Counter(own) >= Counter(other) for own, other in pairs)
 
 
 def _simulated(mesh: Mesh, fit: Fit) -> _Finalist | None:

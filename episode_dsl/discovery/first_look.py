@@ -13,6 +13,7 @@ MOST_VARIABLES = 8
 # No equation is expected to follow the data more closely than this share of their spread, so nothing
 # that happens to be measured more precisely may take all the weight.
 LEAST_NOISE = 0.004
+LONG_TRAJECTORY, MISSED_CYCLES = 1500, 0.15  # in points, and as a share of the spread
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,8 @@ def look_at(observations: Observations, trajectories: list[Trajectory]) -> First
     means = np.nanmean(states, axis=0)
     spread = np.nanstd(states, axis=0)
     spread = np.where(spread > 1e-9 * np.abs(means), spread, np.where(means == 0, 1, np.abs(means)))
-    sketches = [_sketch(trajectory, means) for trajectory in trajectories]
+    sketches = [_leading_sketch(trajectory, means, spread) for trajectory in trajectories]
+    states = np.concatenate([sketch.trajectory.states for sketch in sketches])
     expected = np.concatenate([sketch.at(sketch.trajectory.times) for sketch in sketches])
     variance_terms = [_variance_terms(*pair) for pair in zip(expected.T, (states - expected).T, strict=True)]
 
@@ -78,6 +80,21 @@ def look_at(observations: Observations, trajectories: list[Trajectory]) -> First
         (np.r_[least, earliest, features.min(axis=0)] > 0).tolist(),
         [count + 1 + k for k, column in enumerate(features.T) if len(np.unique(column)) <= 2],
     )
+
+
+def _leading_sketch(trajectory: Trajectory, means: Array, spread: Array) -> Sketch:
+    """Of all the trajectory or, if it has more cycles than a spline can follow, of as much as it can."""
+    sketch = _sketch(trajectory, means)
+    if len(trajectory.times) < LONG_TRAJECTORY:
+        return sketch
+    missed = (trajectory.states - sketch.at(trajectory.times)) / spread
+    by_state = [column[np.isfinite(column)] for column in missed.T]
+    # Noise adds nothing to the product of neighbouring misses.
+    if all(own[1:] @ own[:-1] <= len(own) * MISSED_CYCLES**2 for own in by_state):
+        return sketch
+    third = slice(len(missed) // 3)
+    shorter = replace(trajectory, times=trajectory.times[third], states=trajectory.states[third])
+    return _leading_sketch(shorter, means, spread)
 
 
 def _sketch(trajectory: Trajectory, means: Array) -> Sketch:

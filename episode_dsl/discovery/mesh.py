@@ -14,6 +14,7 @@ from episode_dsl.discovery.observations import Array
 # Distances along a trajectory are in standard deviations of its states.
 POOLING_DISTANCE, LONGEST_STEP = 0.12, 0.3
 FEWEST_STEPS = 24
+MOST_REPEATS = 20
 MOST_PARTS = 12  # of the time between two measurements
 
 
@@ -25,6 +26,8 @@ class Mesh:
     inputs: Array  # time, then the features
     observed: Array
     weights: Array  # one over the noise, and zero where nothing was measured
+    counts: Array  # of the measurements that were pooled
+    within: Array  # their sum of squares about what is observed, which no equation can explain
     guess: Array
     guessed_rates: Array
     spread: Array  # of each state
@@ -52,6 +55,23 @@ class Mesh:
         return int(np.count_nonzero(self.weights))
 
     @cached_property
+    def freedom(self) -> int:
+        """The measurements that are left once the starts are fitted."""
+        return max(self.measurements - len(self.firsts) * self.states, 1)
+
+    @cached_property
+    def _repeats(self) -> tuple[float, float]:
+        """A few degrees of freedom from within the pools, and their weighted sum of squares."""
+        repeats = self.counts.sum() - self.measurements
+        used = min(repeats, MOST_REPEATS)
+        return used, np.sum(self.within * self.weights**2 / self.counts.clip(1)) * used / max(repeats, 1)
+
+    def loss(self, squares: float) -> float:
+        """The mean square of an error. Repeated measurements show the noise, so that fitting it gains little."""
+        repeats, repeated_squares = self._repeats
+        return float((squares + repeated_squares) / (self.measurements + repeats))
+
+    @cached_property
     def length(self) -> float:
         """How far the trajectories travel."""
         moves = np.abs(np.diff(self.guess, axis=0)) / self.spread
@@ -61,7 +81,16 @@ class Mesh:
         return all(kind == KIND_NUMBERS["linear"] or variable not in self.switches for kind, variable in term)
 
     def head(self, nodes: int) -> "Mesh":
-        by_node = ("trajectory", "inputs", "observed", "weights", "guess", "guessed_rates")
+        by_node = (
+            "trajectory",
+            "inputs",
+            "observed",
+            "weights",
+            "counts",
+            "within",
+            "guess",
+            "guessed_rates",
+        )
         cut = {name: getattr(self, name)[:nodes] for name in by_node}
         return replace(self, **cut, widths=self.widths[: nodes - 1], stiffness=self.stiffness[: nodes - 1])
 
@@ -70,7 +99,7 @@ def lay_mesh(look: FirstLook, fineness: int = 1) -> Mesh:
     """A mesh of fineness one is for searching. A finer one has shorter steps, and pools fewer measurements."""
     sketches = look.sketches
     parts = [_nodes(look, sketch, fineness) for sketch in sketches]
-    times, observed, weights = (np.concatenate(column) for column in zip(*parts, strict=True))
+    times, observed, weights, pooled, within = (np.concatenate(column) for column in zip(*parts, strict=True))
     counts = [len(part[0]) for part in parts]
     trajectory = np.repeat(np.arange(len(parts)), counts)
     features = np.array([sketch.trajectory.features for sketch in sketches])[trajectory]
@@ -80,7 +109,7 @@ def lay_mesh(look: FirstLook, fineness: int = 1) -> Mesh:
     )
     widths = np.diff(times) * (np.diff(trajectory) == 0)
     # At this stiffness, a steady error in a rate costs as much as the drift from the data that it would cause.
-    worth = [np.ptp(nodes) * (own_weights**2).sum(axis=0) for nodes, _, own_weights in parts]
+    worth = [np.ptp(nodes) * (own_weights**2).sum(axis=0) for nodes, _, own_weights, *_ in parts]
     worth_by_step = np.maximum(worth, np.median(worth, axis=0))[trajectory[1:]]
     stiffness = np.sqrt(worth_by_step / np.where(widths > 0, widths, np.inf)[:, None])
     return Mesh(
@@ -88,6 +117,8 @@ def lay_mesh(look: FirstLook, fineness: int = 1) -> Mesh:
         np.column_stack([times, features]),
         observed,
         weights,
+        pooled,
+        within,
         np.maximum(guess, look.lowest),
         rates,
         look.spread,
@@ -100,7 +131,7 @@ def lay_mesh(look: FirstLook, fineness: int = 1) -> Mesh:
     )
 
 
-def _nodes(look: FirstLook, sketch: Sketch, fineness: int) -> tuple[Array, Array, Array]:
+def _nodes(look: FirstLook, sketch: Sketch, fineness: int) -> tuple[Array, ...]:
     times, states = sketch.trajectory.times, sketch.trajectory.states
     distinct, which = np.unique(times, return_inverse=True)
     gaps = np.diff(distinct)
@@ -116,16 +147,16 @@ def _nodes(look: FirstLook, sketch: Sketch, fineness: int) -> tuple[Array, Array
     pools = np.floor(travelled / reach)
     pools[-1] += 1
     _, kept, pool = np.unique(pools, return_index=True, return_inverse=True)
-    expected = sketch.at(times)
-    precision = np.isfinite(states) / look.noise(expected) ** 2
-    total, pull = np.zeros((2, len(kept), states.shape[1]))
-    np.add.at(total, pool[which], precision)
-    np.add.at(pull, pool[which], precision * np.nan_to_num(states - expected))
-
     parts = np.ceil(np.diff(travelled[kept]) / LONGEST_STEP * fineness).clip(1, MOST_PARTS * fineness)
     places = np.r_[0, np.cumsum(parts)].astype(int)
-    nodes = np.interp(np.arange(places[-1] + 1), places, distinct[kept])
-    observed, weights = sketch.at(nodes), np.zeros((len(nodes), states.shape[1]))
-    observed[places] += pull / np.where(total > 0, total, 1)
-    weights[places] = np.sqrt(total)
-    return nodes, observed, weights
+    nodes, node = np.interp(np.arange(places[-1] + 1), places, distinct[kept]), places[pool[which]]
+
+    def by_node(values: Array) -> Array:
+        return np.column_stack([np.bincount(node, column, len(nodes)) for column in values.T])
+
+    expected, measured = sketch.at(times), np.isfinite(states)
+    precision, residuals = measured / look.noise(expected) ** 2, np.nan_to_num(states - expected)
+    total = by_node(precision)
+    shift = by_node(precision * residuals) / np.where(total > 0, total, 1)
+    within = by_node(measured * (residuals - shift[node]) ** 2)
+    return nodes, sketch.at(nodes) + shift, np.sqrt(total), by_node(measured * 1.0), within

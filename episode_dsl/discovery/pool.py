@@ -21,7 +21,7 @@ FIRST_FIRMNESS, LATER_FIRMNESS = 0.05, 2.0
 FIRST_SYSTEMS, LATER_SYSTEMS = 16, 12
 TRUSTS = (2.0, 0.8, 6.0)  # the first systems are chosen with several weights on fit against simplicity
 WORK, FEWEST_ROUNDS, MOST_ROUNDS = 4200, 2, 9  # counted, not timed, so that a result repeats
-EXACT = 1e-6
+EXACT = 1e-5
 POLISHED, REMEMBERED = 20, 120
 
 
@@ -32,6 +32,8 @@ class Pool:
         self._proposals = [[form for form in forms if all(map(mesh.admits, form))] for forms in proposals]
         self._screened: list[list[Equation]] = [[] for _ in proposals]
         self._terms = all_terms(mesh) if edits else None
+        # With more, a system could pass through every point, and no point left out would show it.
+        self._most_constants = max(mesh.freedom // 2, mesh.states)
         self._tried: set[Forms] = set()
         self._grown: set[Forms] = set()
 
@@ -94,7 +96,7 @@ class Pool:
         for state in range(mesh.states):
 
             def score(equation: Equation, state: int = state) -> float:
-                loss = equation.misfit / mesh.measurements
+                loss = mesh.loss(equation.misfit)
                 return ranking.score(loss, _with_form(system.forms, state, equation.form))
 
             equations = sorted(self._screen(linear, integrals, system, state, score, rounds=2), key=score)
@@ -129,12 +131,13 @@ class Pool:
         if self._terms is not None:
             equations.setdefault((), screen.fit((), ()))
             Editor(screen, self._terms).improve(equations, score, rounds)
+        equations = {form: e for form, e in equations.items() if len(e.constants) <= self._most_constants}
         self._screened[state] = by_turns(equations.values(), score)[:REMEMBERED]
         return list(equations.values())
 
     def _try(self, system: System, path: Array) -> None:
         self._tried.add(system.forms)
-        if fit := refine(self.mesh, system, path):
+        if len(system.constants) <= self._most_constants and (fit := refine(self.mesh, system, path)):
             self.fits[system.forms] = fit
 
 

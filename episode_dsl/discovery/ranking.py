@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from episode_dsl.discovery.forms import Form, term_size
+from episode_dsl.discovery.forms import Form, inner_constants, term_size
 from episode_dsl.discovery.mesh import Mesh
 from episode_dsl.discovery.refinement import Fit
 
@@ -30,6 +30,7 @@ class Ranking:
     least: float
     independent: float
     smooth: float
+    freedom: float = math.inf
 
     def score(self, loss: float, forms: Sequence[Form]) -> float:
         ratio = (loss + SLIGHT_LOSS) / (self.least + SLIGHT_LOSS)
@@ -37,7 +38,10 @@ class Ranking:
             misfit = self.independent * math.log(ratio)
         else:
             misfit = self.smooth * math.log1p(self.independent / self.smooth * (ratio - 1))
-        return misfit + SLIGHT_WORTH * math.log(loss + LEAST_LOSS) + PRICE * total_size(forms)
+        # Among so many forms, one will fit the noise of a few points. This is the correction of AICc.
+        constants = sum(1 + inner_constants(term) for form in forms for term in form)
+        crowding = 2 * constants * (constants + 1) / max(self.freedom - constants - 1, 1)
+        return misfit + SLIGHT_WORTH * math.log(loss + LEAST_LOSS) + PRICE * total_size(forms) + crowding
 
     def of(self, fit: Fit) -> float:
         # A path fits equations that are unstable along it as well as any, but no solution of them follows it.
@@ -50,8 +54,8 @@ def ranking_after(mesh: Mesh, fits: Sequence[Fit]) -> Ranking:
     errors = [column[measured] for column, measured in zip(best.held_out.T, mesh.weights.T > 0, strict=True)]
     alike = sum(e[1:] @ e[:-1] for e in errors) / (sum(e @ e for e in errors) + 1e-300)
     alike = float(np.clip(alike, 0, 1))
-    smooth = min(smooth_worth(mesh) * mesh.states, mesh.measurements)
-    return Ranking(best.loss, max(mesh.measurements * (1 - alike) / (1 + alike), smooth), smooth)
+    smooth = min(smooth_worth(mesh) * mesh.states, mesh.freedom)
+    return Ranking(best.loss, max(mesh.freedom * (1 - alike) / (1 + alike), smooth), smooth, mesh.freedom)
 
 
 def ranked(mesh: Mesh, fits: Sequence[Fit]) -> list[Fit]:

@@ -57,8 +57,16 @@ def refine(mesh: Mesh, system: System, path: Array, stages: Stages = SEARCHING) 
     assert point is not None
     held_out = _held_out(mesh, point.residuals)
     in_sample = np.sum(point.residuals[: path.size, 0] ** 2)
-    loss = (np.sum(held_out**2) + max(point.merit - in_sample, 0)) / mesh.measurements
-    return Fit(system, path, held_out, float(loss), point.linear.instability())
+    loss = mesh.loss(np.sum(held_out**2) + max(point.merit - in_sample, 0))
+    return Fit(system, path, held_out, loss, point.linear.instability())
+
+
+def held_out_error(mesh: Mesh, fit: Fit) -> float:
+    """The root mean square over all the measurements, as a share of the states' spread."""
+    errors = fit.held_out / np.where(mesh.weights > 0, mesh.weights, 1)
+    # The starts have seen every point, and generalised cross-validation allows for that.
+    squares = mesh.counts * (errors * mesh.measurements / mesh.freedom) ** 2 + mesh.within
+    return float(np.sqrt(np.sum(squares / mesh.spread**2) / mesh.counts.sum()))
 
 
 def misfit(mesh: Mesh, fit: Fit) -> Array:

@@ -13,7 +13,7 @@ from episode_dsl.discovery.forms import Form
 from episode_dsl.discovery.mesh import Mesh, lay_mesh
 from episode_dsl.discovery.observations import FEWEST_VALUES, MOST_STATES, Array, Observations, Trajectory
 from episode_dsl.discovery.pool import Pool
-from episode_dsl.discovery.refinement import Fit, misfit
+from episode_dsl.discovery.refinement import Fit, held_out_error, misfit
 from episode_dsl.language.diagnostics import error
 
 SOURCES = tuple(SOURCE_NAMES)
@@ -46,12 +46,10 @@ def discover(
     first_measured = np.array([_first_measured(trajectory, look.means) for trajectory in trajectories])
 
     def candidate(fit: Fit) -> Candidate:
-        measured = fine.weights > 0
-        errors = (fit.held_out / fine.spread)[measured] / fine.weights[measured]
         starts = first_measured.copy()
         starts[fitted] = fit.path[fine.firsts]
         own = tuple(known.get(form, "edits") for known, form in zip(origins, fit.system.forms, strict=True))
-        return Candidate(fit.system, own, float(np.sqrt(np.mean(errors**2))), starts)
+        return Candidate(fit.system, own, held_out_error(fine, fit), starts)
 
     return tuple(map(candidate, finalists))
 

@@ -56,7 +56,7 @@ class System:
         """Each right-hand side in SymPy's syntax. The names of all variables go in as they are."""
         terms: list[list[str]] = [[] for _ in self.forms]
         for state, term, place in self.terms():
-            coefficient, *inner = (repr(float(f"{number:.{digits}g}")) for number in self.constants[place])
+            coefficient, *inner = (_number_text(number, digits) for number in self.constants[place])
             above, below = [coefficient], []
             for kind, variable in term:
                 own, inner = inner[: KINDS[kind].constants], inner[KINDS[kind].constants :]
@@ -109,6 +109,11 @@ def term_slopes(
         by_inner = [*(slope * value for slope in by_inner), *(product * slope for slope in by_own)]
         product = product * value
     return product, by_factor, by_inner
+
+
+def _number_text(number: float, digits: int) -> str:
+    rounded = f"{number:.{digits}g}"
+    return rounded if "e+" in rounded and abs(number) >= 1e6 else repr(float(rounded))
 
 
 def _sum_text(terms: list[str]) -> str:

@@ -3,7 +3,7 @@ import pytest
 from scipy.integrate import solve_ivp
 
 from episode_dsl import EpisodeError
-from episode_dsl.discovery import pool, search
+from episode_dsl.discovery import pool, search, smoothing
 from episode_dsl.discovery.observations import Observations, Trajectory
 from episode_dsl.discovery.search import discover
 
@@ -80,3 +80,30 @@ def test_noise_alone_is_not_explained():
 def test_too_little_and_too_much_are_refused(observations, message):
     with pytest.raises(EpisodeError, match=message):
         discover(observations)
+
+
+def test_few_points_are_not_interpolated():
+    times = np.linspace(1990, 2020, 11)
+    noise = 1 + 0.01 * np.random.default_rng(0).normal(size=11)
+    found = discover(one_state(noise / (1 + np.exp(0.2 * (2005 - times))), times), sources=["edits"])
+    assert len(found[0].system.constants) == 2
+    assert all(len(each.system.constants) <= 5 and each.held_out_error > 0.005 for each in found)
+
+
+def test_the_scatter_of_replicates_counts_as_error_and_runners_up_differ_by_more_than_extra_terms():
+    times = np.repeat(np.linspace(0, 8, 5), 3)
+    values = 5 * np.exp(-0.3 * times) * (1 + 0.03 * np.random.default_rng(0).normal(size=15))
+    best, *others = discover(one_state(values, times), sources=["edits"])
+    assert best.system.texts(["x"], 1) == ["-0.3*x"]
+    assert best.held_out_error >= np.sqrt(values.reshape(5, 3).var(axis=1).mean()) / values.std()
+    assert others
+    assert not any(best.system.forms[0][0] in other.system.forms[0] for other in others)
+
+
+def test_more_cycles_than_a_spline_can_follow_are_fitted_on_the_first_of_them(monkeypatch):
+    monkeypatch.setattr(smoothing, "MOST_PIECES", 40)
+    times = np.linspace(0, 180, 1600)
+    circle = Observations(
+        ("x", "y"), (Trajectory(times, np.column_stack([np.cos(times), 0.5 + np.sin(times)])),)
+    )
+    assert texts(circle, sources=["edits"])[0] == ["0.5 - 1.0*y", "1.0*x"]
