@@ -65,6 +65,12 @@ class Editor:
                 if known is None or equation.misfit < known.misfit:
                     equations[equation.form] = equation
 
+    def plainest(self, variables: list[int]) -> Iterator[Equation]:
+        """A constant, a variable or both, with the best term added. Such a pair may fit where neither part does."""
+        yield self._fit([])
+        for terms in ([()], *([*constant, monomial([v])] for v in variables for constant in ([], [()]))):
+            yield from self._additions([(term, ()) for term in terms], 2)
+
     def _neighbours(self, equation: Equation) -> Iterator[Equation]:
         parts = list(zip(equation.form, equation.inner, strict=True))
         for count in range(max(len(parts) - 2, 0), len(parts) + 1):

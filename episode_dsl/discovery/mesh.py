@@ -15,6 +15,7 @@ from episode_dsl.discovery.observations import Array
 POOLING_DISTANCE, LONGEST_STEP = 0.12, 0.3
 FEWEST_STEPS = 24
 MOST_REPEATS = 20
+PIN = 1e3  # on the weight of a start that is known
 MOST_PARTS = 12  # of the time between two measurements
 
 
@@ -112,6 +113,8 @@ def lay_mesh(look: FirstLook, fineness: int = 1) -> Mesh:
     worth = [np.ptp(nodes) * (own_weights**2).sum(axis=0) for nodes, _, own_weights, *_ in parts]
     worth_by_step = np.maximum(worth, np.median(worth, axis=0))[trajectory[1:]]
     stiffness = np.sqrt(worth_by_step / np.where(widths > 0, widths, np.inf)[:, None])
+    for first, sketch in zip(np.cumsum([0, *counts]), sketches, strict=False):
+        weights[first, sketch.trajectory.pinned] *= PIN
     return Mesh(
         trajectory,
         np.column_stack([times, features]),
@@ -145,7 +148,7 @@ def _nodes(look: FirstLook, sketch: Sketch, fineness: int) -> tuple[Array, ...]:
     # Measurements that lie close together are pooled at the first of them.
     reach = max(POOLING_DISTANCE, min(travelled[-1] / 300, LONGEST_STEP * 0.7)) / fineness**2
     pools = np.floor(travelled / reach)
-    pools[-1] += 1
+    pools[0], pools[-1] = -1, pools[-1] + 1
     _, kept, pool = np.unique(pools, return_index=True, return_inverse=True)
     parts = np.ceil(np.diff(travelled[kept]) / LONGEST_STEP * fineness).clip(1, MOST_PARTS * fineness)
     places = np.r_[0, np.cumsum(parts)].astype(int)

@@ -16,6 +16,7 @@ class Trajectory:
     times: Array  # in increasing order; a time may repeat
     states: Array  # a row for each time, with NaN where a state was not measured
     features: Array = field(default_factory=lambda: np.zeros(0))
+    pinned: tuple[int, ...] = ()  # the states whose first value is known exactly
 
 
 @dataclass(frozen=True)

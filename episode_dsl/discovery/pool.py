@@ -33,7 +33,7 @@ class Pool:
         self._screened: list[list[Equation]] = [[] for _ in proposals]
         self._terms = all_terms(mesh) if edits else None
         # With more, a system could pass through every point, and no point left out would show it.
-        self._most_constants = max(mesh.freedom // 2, mesh.states)
+        self._most_constants = max(mesh.freedom * 2 // 5, mesh.states)
         self._tried: set[Forms] = set()
         self._grown: set[Forms] = set()
 
@@ -129,8 +129,12 @@ class Pool:
             found += [screen.guess(form) for form in self._proposals[state] if form not in remembered]
         equations = {e.form: e for e in screen.with_best_polished(found, score, POLISHED * rounds // 2)}
         if self._terms is not None:
-            equations.setdefault((), screen.fit((), ()))
-            Editor(screen, self._terms).improve(equations, score, rounds)
+            editor = Editor(screen, self._terms)
+            if len(self._grown) <= 1:
+                equations = {
+                    e.form: e for e in editor.plainest(self.mesh.usable) if e.misfit < np.inf
+                } | equations
+            editor.improve(equations, score, rounds)
         equations = {form: e for form, e in equations.items() if len(e.constants) <= self._most_constants}
         self._screened[state] = by_turns(equations.values(), score)[:REMEMBERED]
         return list(equations.values())

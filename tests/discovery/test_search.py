@@ -107,3 +107,16 @@ def test_more_cycles_than_a_spline_can_follow_are_fitted_on_the_first_of_them(mo
         ("x", "y"), (Trajectory(times, np.column_stack([np.cos(times), 0.5 + np.sin(times)])),)
     )
     assert texts(circle, sources=["edits"])[0] == ["0.5 - 1.0*y", "1.0*x"]
+
+
+def test_a_start_that_is_known_is_not_moved():
+    values = 3 * np.exp(-0.4 * TIMES) + 0.1 * np.random.default_rng(1).normal(size=30)
+    values[0] = 2.5
+    free, pinned = (
+        discover(
+            Observations(("x",), (Trajectory(TIMES, values[:, None], pinned=states),)), sources=["edits"]
+        )[0]
+        for states in ((), (0,))
+    )
+    assert pinned.starts == pytest.approx(2.5, abs=1e-4)
+    assert free.starts != pytest.approx(2.5, abs=0.02)
