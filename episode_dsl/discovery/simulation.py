@@ -142,7 +142,9 @@ def _excess(running: _Running, state: Array, moves: Array, tolerance: float) -> 
     allowed = tolerance * np.maximum(np.abs(running.state), np.abs(state))
     allowed += max(1e-6 * tolerance, 1e-14) * running.peak
     # A state that leaves zero as a power of time has the same relative error in a step of any length.
-    leaving_zero = (running.peak == 0) & (running.step <= _INSTANT * running.span)[:, None]
+    # So has one that has all but vanished when its rate jumps. Near a pole the rate is large already.
+    is_at_rest = (running.peak == 0) | (np.abs(moves[0]) < 1e-3 * np.abs(moves[-1]))
+    leaving_zero = is_at_rest & (running.step <= _INSTANT * running.span)[:, None]
     excess = np.where(leaving_zero, 0, error / (allowed + np.finfo(float).tiny))
     worst: Array = np.where(np.isfinite(error + state), excess, np.inf).max(axis=1)
     return worst

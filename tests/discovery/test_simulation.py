@@ -83,6 +83,11 @@ def test_a_state_that_comes_back_from_almost_nothing():
     assert one(lambda t, x, f: (t[:, None] - 5) * x, [1], [0, 10])[-1, 0] == pytest.approx(1, rel=1e-4)
 
 
+def test_a_rate_that_jumps_when_the_state_has_all_but_vanished():
+    states = one(lambda t, x, f: (t > 50)[:, None] - x, [1e-18], [40, 51], tolerance=1e-9)
+    assert_allclose(states[1], 1 - np.exp(-1), rtol=1e-6)
+
+
 def test_each_trajectory_has_its_own_times_and_features():
     random = np.random.default_rng(0)
     times = np.sort(random.integers(0, 12, (500, 6)), axis=1) / 4
