@@ -156,6 +156,8 @@ REFUSED = {
     "too few points: d.csv has 7 values of `x`": ONE[:7].to_csv(index=False),
     "has 3 values of `y`": ONE.assign(y=ONE["y"][:3]),
     "0 values of `x` in trajectories with more than one time": ONE.assign(t=1),
+    "the largest magnitude in `t` is 9e-200": ONE.assign(t=np.arange(10) * 1e-200),
+    "the largest magnitude in `x` is 1e+99": ONE.assign(x=[-1e99, *T[1:]]),
     "7 columns are too many dimensions": ONE.assign(**dict.fromkeys("abcde", T)),
     "no column to find an equation for; left out: `x` (never changes)": ONE[["t"]].assign(x=1),
     "add `--subject id`": STAGGERED.sample(frac=1, random_state=0),

@@ -30,6 +30,7 @@ from episode_dsl.language.tree import Column, FileOptions
 
 MOST_ROWS = 200_000
 MOST_BYTES = 50_000_000
+SIZES = (1e-30, 1e30)  # beyond these, the powers that the search takes leave the floats
 
 # No spec can declare more marks of a missing value, so the common ones count.
 _OPTIONS = FileOptions(missing=("NaN", "nan", "N/A", "n/a", "#N/A", "NULL", "null"))
@@ -72,7 +73,7 @@ def read_trajectories(
     positions, left_out = choose_states(table, named, [clock, *naming])
     names = tuple(table.headers[position] for position in positions)
     states = np.column_stack([numbers_at(table, position) for position in positions])
-    measured = np.isfinite(states).any(axis=1)
+    measured = np.asarray(np.isfinite(states).any(axis=1))
     curves = group_rows(table, [Column(table.headers[position]) for position in naming]) if naming else None
     trajectory = curves.of_row if curves else np.zeros(len(table), dtype=np.intp)
     _refuse_missing(table, measured & np.isnan(times), "time")
@@ -83,6 +84,8 @@ def read_trajectories(
     used = measured & moving.to_numpy()
     _check_enough(table, names, states[measured])
     _check_enough(table, names, states[used], " in trajectories with more than one time")
+    for name, values in zip((table.headers[clock], *names), (times, *states.T), strict=True):
+        _check_size(name, values[used])
     rows = np.flatnonzero(used)[np.argsort(trajectory[used], kind="stable")]
     samples = Samples(rows, trajectory[rows], times[rows], states[rows])
     cautions += check_unmixed(table, samples, clock, naming)
@@ -149,6 +152,15 @@ def _check_enough(table: Table, names: Sequence[str], states: Floats, where: str
             )
         if values.min() == values.max():
             raise error(f"{quoted(name)} never changes{where}", help="leave it out of `--columns`")
+
+
+def _check_size(name: str, values: Floats) -> None:
+    if not SIZES[0] <= (size := np.nanmax(np.abs(values))) <= SIZES[1]:
+        raise error(
+            f"the largest magnitude in {quoted(name)} is {size:.3g}, "
+            f"and discovery needs it between {SIZES[0]:g} and {SIZES[1]:g}",
+            help="give the column in another unit; if that is a code for a missing value, empty the cell",
+        )
 
 
 def _about_rows(table: Table, measured: Mask, used: Mask) -> Iterator[str]:
