@@ -74,7 +74,7 @@ def counterexample_text(certificate: Certificate, claim: ClaimEntry, found: Coun
     text = subject_text(certificate, found.features)
     if found.time is not None:
         text += f" at t = {with_unit(exact(found.time), certificate.time.unit)}"
-    text += f" has no {found.lacks}" if found.lacks else outcome(found.value)
+    text += f" has no {found.lacks.removeprefix('a ')}" if found.lacks else outcome(found.value)
     if found.other is not None:
         changed = {name: value for name, value in found.other.items() if value != found.features.get(name)}
         text += f"; the same with {subject_text(certificate, changed)}{outcome(found.other_value)}"

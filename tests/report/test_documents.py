@@ -26,6 +26,7 @@ from episode_dsl.report.document.rasters import png_of
 from episode_dsl.report.document.sources import Sources
 from episode_dsl.report.document.word import render_docx
 from episode_dsl.report.effect_pictures import effect_pictures
+from episode_dsl.report.phrases import counterexample_text
 from tests.commands.running import run
 from tests.report import trial
 
@@ -149,6 +150,12 @@ def test_a_bar_is_labelled_with_its_range_and_lies_on_the_right_side_of_its_limi
     (limit, _), (low, high) = (line.get_xdata() for line in axes.lines[:2])
     assert high - low == pytest.approx(limit - high)
     assert low < high
+
+
+def test_a_counterexample_without_a_defined_value_reads_as_a_sentence(sources):
+    entry = sources.certificate.claims[1]
+    found = entry.counterexample.model_copy(update={"lacks": "a defined value: it divides by zero"})
+    assert " has no defined value: " in counterexample_text(sources.certificate, entry, found)
 
 
 def test_a_counterexample_s_picture_marks_the_value_that_breaks_the_limit(sources):
