@@ -118,7 +118,8 @@ def _claim(claim: tree.Claim, spec: tree.Spec, simulator: Simulator, *, pictured
         simulations=counts,
         counterexample=counterexample_entry(spec, example),
         detail=found.detail,
-        curve=_curve(claim, found, simulator) if pictured else None,
+        # One curve says nothing of a trend.
+        curve=_curve(claim, found, simulator) if pictured and not found.other else None,
     )
 
 

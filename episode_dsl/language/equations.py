@@ -1,6 +1,6 @@
 """Differential equations for the outputs of a spec, with every name resolved."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from fractions import Fraction
 from graphlib import CycleError, TopologicalSorter
@@ -71,10 +71,10 @@ def bind_equations(source: EquationsFile, spec: tree.Spec) -> Equations:
     rates, lets, starts = formulas["rate"], _in_order(formulas["named"], defined), formulas["initial"]
     varying = set(rates)
     for name, formula in lets.items():
-        if _first_varying(formula, varying):
+        if first_varying(formula, varying):
             varying.add(name)
     for formula in starts.values():
-        if found := _first_varying(formula, varying):
+        if found := first_varying(formula, varying):
             problems.add("a start cannot use time or a state", found.span, "use features and constants")
     implied = _implied_starts([state for state in rates if state not in starts], spec)
     lines = (
@@ -201,7 +201,7 @@ def _in_order(lets: Mapping[str, Formula], defined: Mapping[str, Syntax]) -> dic
         raise error(f"`{name}` is defined in terms of itself", defined[name].children[0].span) from None
 
 
-def _first_varying(formula: Formula, varying: set[str]) -> tree.Node | None:
+def first_varying(formula: Formula, varying: Collection[str]) -> tree.Node | None:
     changing = (
         n for n in walk(formula) if isinstance(n, tree.Time) or (isinstance(n, Name) and n.name in varying)
     )

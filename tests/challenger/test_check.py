@@ -128,7 +128,8 @@ def test_a_discovered_ode_is_refitted_from_starts_that_features_give(home, monke
         assert observations.variables[:3] == ("y", "t", "Dose")
         undefined = System((((Factor(3, 1),),),), np.array([1.0]))
         system = System((((Factor(0, 0),), (Factor(0, 2),)),), np.array([-0.25, 0.25]))
-        return [SimpleNamespace(system=each, origin="a test") for each in (undefined, system)]
+        growing = System((((Factor(0, 0),),),), np.array([0.1]))
+        return [SimpleNamespace(system=each, origin="a test") for each in (undefined, growing, system)]
 
     seen = []
     monkeypatch.setattr(search, "discover", discover)
@@ -175,6 +176,16 @@ def test_a_held_out_subject_s_values_do_not_reach_its_prediction():
     )
     assert (before[held] == after[held]).all()
     assert (after[~held] > before[~held] + 1).all()
+
+
+@pytest.mark.parametrize(("guess", "unit"), [("0 in 0 .. inf", 1), ("1", 1e-5), ("1", 1e5)])
+def test_a_first_guess_may_lie_on_its_bound_or_in_the_wrong_unit(guess, unit):
+    spec = episode_dsl.parse_spec(SPEC)
+    subjects = load_study(spec, study().eval("y = Dose * time"), for_training=False).training
+    text = f"fit k = {guess}; start y = 0; y' = k * Dose * {unit}"
+    fitted, _ = fit_folds(spec, bind_equations(parse_equations(text, "ode"), spec), subjects, None, Workers())
+    assert fitted.converged
+    assert fitted.constants * unit == pytest.approx([1], rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 from functools import cache
 from math import exp, log
 
+import numpy as np
 import pytest
 
 from episode_dsl import parse_spec
@@ -10,6 +11,7 @@ from episode_dsl.discovery.challenger import simulator as simulating
 from episode_dsl.discovery.challenger.simulator import Simulator
 from episode_dsl.discovery.challenger.training import Fitted
 from episode_dsl.discovery.challenger.trials import try_claim
+from episode_dsl.discovery.simulation import simulate
 from episode_dsl.language.equation_syntax import parse_equations
 from episode_dsl.language.equations import bind_equations
 
@@ -69,8 +71,14 @@ def outcome(*arguments):
     ],
 )
 def test_the_true_value_passes_and_one_a_little_off_is_refuted(equations, quantity, value, tolerance):
-    assert outcome(equations, f"{quantity} = {value!r}") == {"clean"}
     margin = abs(value) * tolerance
+    # An inflection is placed too roughly for an equality to count as kept.
+    kept = (
+        f"in {value - 2 * margin!r} .. {value + 2 * margin!r}"
+        if quantity == "inflection.time"
+        else f"= {value!r}"
+    )
+    assert outcome(equations, f"{quantity} {kept}") == {"clean"}
     assert outcome(equations, f"{quantity} <= {value - margin!r}") == {"violating"}
     found = trial(equations, f"{quantity} >= {value + margin!r}")
     assert set(found.counts) == {"violating"}
@@ -120,6 +128,10 @@ def test_the_true_value_passes_and_one_a_little_off_is_refuted(equations, quanti
         (BLOW_UP, "value(6) >= 0", "cut_off"),
         (BLOW_UP, "value(t) >= 0 for t in 0 .. inf", "cut_off"),
         (BLOW_UP, "max_value(0, inf) <= 10", "violating"),
+        (BLOW_UP, "min_value(0, 10) <= -5", "cut_off"),
+        (BLOW_UP, "2 * time_above(0.5, 0, 10) <= 12", "cut_off"),
+        (BLOW_UP, "time_above(0.5, 0, 10) <= 11", "clean"),
+        (BLOW_UP, "max_value(0, inf) >= 2", "clean"),
         ("start x = 0; x' = log(x - 1)", "start.value = 0", "cut_off"),
         ("start x = 1; x' = -x / 5000", "asymptote = 0", "unsettled"),
         ("start x = 1; x' = -x / 5000", "shape is decay", "unsettled"),
@@ -138,6 +150,22 @@ def test_a_span_with_an_end_is_simulated_from_its_start_to_its_end():
     span = "time in 1 .. 3\n"
     assert outcome(GROWTH, f"end.value / Dose = {exp(1)!r} and shape is (++b)", span) == {"clean"}
     assert outcome(GROWTH, "end.value / Dose <= 2.718", span) == {"violating"}
+
+
+def test_a_brief_infusion_is_not_stepped_over():
+    ode = simulator_of("start x = 0; let since = t - 2; x' = 100 * (0 < since < 0.01)").ode
+    columns = ode.columns({}, np.zeros((1, 0)))
+    assert simulate(ode.rates, ode.starts(columns), [0, 168], columns)[0, 1, 0] == pytest.approx(1, 1e-4)
+
+
+def test_time_may_wake_a_curve_that_has_settled(monkeypatch):
+    monkeypatch.setattr(simulating, "DOUBLINGS", 2)
+    assert outcome("start x = 1; x' = max(0, t - 30)", "value(32) = 3") == {"clean"}
+    assert outcome("start x = 1; x' = (t > 1000)", "value(2000) >= 2") == {"unsettled"}
+
+
+def test_one_part_of_a_claim_does_not_speak_for_another():
+    assert "one of its parts" in trial(BLOW_UP, "value(8) >= 0 and value(1) increases with Dose").gap
 
 
 def test_running_out_of_steps_is_not_a_pass(monkeypatch):

@@ -18,6 +18,8 @@ class Bounds:
 
     low: Any
     high: Any
+    loose: Any = False
+    """The range is wider than numerical error, because it guesses at what was not simulated."""
 
     @property
     def middle(self) -> Any:
@@ -28,7 +30,7 @@ class Bounds:
         return np.isnan(self.low)
 
     def __neg__(self) -> "Bounds":
-        return Bounds(-self.high, -self.low)
+        return Bounds(-self.high, -self.low, self.loose)
 
 
 def apply(operator: str, operand: Bounds) -> Bounds:
@@ -36,10 +38,10 @@ def apply(operator: str, operand: Bounds) -> Bounds:
     if operator == "-":
         return -operand
     if operator == "abs":
-        return Bounds(np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high))
+        return Bounds(np.maximum(np.maximum(low, -high), 0), np.maximum(-low, high), operand.loose)
     if operator == "exp":
-        return Bounds(np.exp(low), np.exp(high))
-    return Bounds(np.log(np.where(high < 0, np.nan, np.maximum(low, 0))), np.log(high))
+        return Bounds(np.exp(low), np.exp(high), operand.loose)
+    return Bounds(np.log(np.where(high < 0, np.nan, np.maximum(low, 0))), np.log(high), operand.loose)
 
 
 def combine(operator: str, left: Bounds, right: Bounds) -> Bounds:
@@ -57,7 +59,7 @@ def combine(operator: str, left: Bounds, right: Bounds) -> Bounds:
         )
     lacking = left.lacking | right.lacking
     low, high = np.where(unknown, -inf, low), np.where(unknown, inf, high)
-    return Bounds(np.where(lacking, np.nan, low), np.where(lacking, np.nan, high))
+    return Bounds(np.where(lacking, np.nan, low), np.where(lacking, np.nan, high), left.loose | right.loose)
 
 
 def excess(left: Bounds, right: Bounds) -> Bounds:

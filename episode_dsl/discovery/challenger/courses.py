@@ -31,6 +31,8 @@ class Course:
     end: float
     """Of the spec's time."""
     is_cut_off: bool
+    switches_later: bool = False
+    """The equations change at a time that the simulation did not reach."""
 
     @classmethod
     def of(cls, times: Array, fine: Array, rough: Array, window: float, end: float) -> "Course | None":
@@ -44,9 +46,12 @@ class Course:
         errors = 2 * _spread(fine - np.interp(times, times[halved], rough[halved])) + 1e-7 * size
         errors[0] = 0
         slopes = np.gradient(fine, times, edge_order=2)
-        gaps = slopes[halved] - np.gradient(rough[halved], times[halved], edge_order=2)
+        # At every point, as both grids can give the same slopes on either side of a corner.
+        gaps = slopes - np.interp(
+            times, times[halved], np.gradient(rough[halved], times[halved], edge_order=2)
+        )
         rounding = 1e-14 * size / np.gradient(times) + 1e-9 * np.maximum.accumulate(np.abs(slopes))
-        slope_errors = 2 * np.interp(times, times[halved], _spread(gaps)) + rounding
+        slope_errors = 2 * _spread(gaps) + rounding
         # Waves that are too quick for the grid, or chaos, leave nothing to read.
         usable = _leading(errors <= UNRESOLVED * np.maximum(size, size[times <= times[0] + window][-1]))
         if usable < FEWEST_POINTS:
@@ -94,7 +99,10 @@ class Course:
     def limit_of(self, values: Array) -> tuple[float, float]:
         elapsed = self.times - self.times[0]
         recent, size = values[elapsed >= elapsed[-1] / 2], np.abs(values).max()
-        if (moved := np.ptp(recent)) <= QUIET * size:
+        if self.switches_later:
+            return UNKNOWN
+        is_drifting = _is_drifting(elapsed, values)
+        if (moved := np.ptp(recent)) <= QUIET * size and not is_drifting:
             return values[-1] - 2 * moved, values[-1] + 2 * moved
         steps = np.diff(values[elapsed >= elapsed[-1] / 8])
         changes = np.diff(np.interp(elapsed[-1] / np.array([8, 4, 2, 1]), elapsed, values))
@@ -102,7 +110,7 @@ class Course:
         if (direction * steps).min() < -1e-3 * QUIET * size or (direction * changes).min() <= 0:
             return UNKNOWN
         earlier, ratio = changes[1:] / changes[:-1]
-        if ratio <= min(0.75, 1.02 * earlier):
+        if ratio <= min(0.75, 1.02 * earlier) and not is_drifting:
             ends = values[-1], values[-1] + 2 * changes[-1] * ratio / (1 - ratio)
             return min(ends), max(ends)
         # A curve that is merely slow to level off looks straight too, but bends before it gets far.
@@ -110,7 +118,7 @@ class Course:
         is_steady = abs(ratio / earlier - 1) < 1e-3
         far = (1000 if self.is_cut_off else 0.01 if is_steady else 1) * np.abs(within).max()
         if ratio >= 0.99 * max(earlier, 1) and abs(values[-1] - within[-1]) > far:
-            return direction * inf, direction * inf
+            return UNKNOWN if is_braking(elapsed, values) else (direction * inf, direction * inf)
         return UNKNOWN
 
     def final_rate(self) -> tuple[float, float]:
@@ -126,6 +134,24 @@ class Course:
         earlier, rate = np.abs(np.diff(np.log(np.abs(self.slopes[places]))) / lengths)
         error = 10 * abs(rate - earlier) + noise[1:].sum() / lengths[1]
         return (rate - error, rate + error) if error < rate / 2 else UNKNOWN
+
+
+def is_braking(elapsed: Array, values: Array) -> bool:
+    """Whether growth is giving way, as a logistic curve's does long before it levels off.
+
+    The slope's local power of time is constant under a power law, and rises in a straight line for an exponential.
+    """
+    marks = elapsed[-1] * np.linspace(0.5, 0.98, 4)
+    logs = np.interp(marks, elapsed, np.log(np.abs(np.gradient(values, elapsed))))
+    first, second, third = np.diff(logs) / np.diff(np.log(marks))
+    return not third - second >= max(second - first, 0) - 0.01 - 1e-3 * abs(third)
+
+
+def _is_drifting(elapsed: Array, values: Array) -> bool:
+    """Whether it still moves one way at about one speed, however slowly, as when a deep compartment empties."""
+    earlier, later = np.diff(np.interp(elapsed[-1] * np.array([0.5, 0.75, 1]), elapsed, values))
+    is_one_way = (np.sign(later) * np.diff(values[elapsed >= elapsed[-1] / 2]) > 0).all()
+    return bool(is_one_way and abs(later) > max(0.75 * abs(earlier), 1e-3 * QUIET * np.abs(values).max()))
 
 
 def _leading(usable: NDArray[np.bool_]) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from episode_dsl.data.subjects import Subjects
 from episode_dsl.discovery.challenger.dynamics import input_values
-from episode_dsl.discovery.challenger.estimation import first_values, fit_constants, predict
+from episode_dsl.discovery.challenger.estimation import first_values, fit_constants, squared_error
 from episode_dsl.discovery.observations import Array, Observations, Trajectory
 from episode_dsl.discovery.systems import System
 from episode_dsl.language import tree
@@ -19,6 +19,7 @@ from episode_dsl.quantities.sample import Features
 
 DIGITS = 6
 MOST_START_TERMS = 3
+MUCH_WORSE, NEGLIGIBLE_ERROR = 2, 1e-6
 
 Input = tree.FeatureValue | tree.HasLevel
 
@@ -111,15 +112,16 @@ def discover_equations(spec: tree.Spec, subjects: Subjects, sample: Subjects) ->
     inputs = _inputs(spec, subjects)
     table = _table(inputs, subjects.features, len(subjects))
     rules = [_start_rule(output, inputs, table, subjects) for output in spec.outputs]
-    for candidate in search.discover(_observations(spec, subjects, inputs, table), seed=spec.fit.seed):
-        # The search starts each trajectory where it likes. A new subject's start can only come from features,
-        # so the constants are fitted again under that rule.
-        ode = _FoundOde(candidate.system, inputs, rules)
-        predicted = predict(ode, np.array([[guess.value for guess in ode.guesses]]), sample, spec)
-        if np.isnan(np.hstack(list(predicted.values()))).mean() < 0.1:
-            constants, converged = fit_constants(ode, ode.guesses, sample, spec)
-            return ode.text(constants, spec), candidate.origin, converged
-    raise error("none of the equations that were found can be simulated from the subjects' starts")
+    candidates = search.discover(_observations(spec, subjects, inputs, table), seed=spec.fit.seed)
+    # The search starts each trajectory where it likes. A new subject's start can only come from features,
+    # so the candidates are compared, and the constants fitted, again under that rule.
+    odes = [_FoundOde(candidate.system, inputs, rules) for candidate in candidates]
+    errors = np.array([squared_error(ode, ode.guesses, sample, spec) for ode in odes])
+    if np.isinf(errors).all():
+        raise error("none of the equations that were found can be simulated from the subjects' starts")
+    best = int(np.argmax(errors <= MUCH_WORSE * errors.min() + NEGLIGIBLE_ERROR))
+    constants, converged = fit_constants(odes[best], odes[best].guesses, sample, spec)
+    return odes[best].text(constants, spec), candidates[best].origin, converged
 
 
 def _inputs(spec: tree.Spec, subjects: Subjects) -> list[Input]:

@@ -1,6 +1,7 @@
 """Equations as functions of arrays. Whatever is fixed for a subject travels as a row of `columns`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from fractions import Fraction
 from functools import reduce
 from typing import Any, Protocol
 
@@ -9,7 +10,8 @@ import numpy as np
 from episode_dsl.discovery.observations import Array
 from episode_dsl.language import tree
 from episode_dsl.language.equation_terms import Call, Formula, Name
-from episode_dsl.language.equations import Equations
+from episode_dsl.language.equations import Equations, first_varying
+from episode_dsl.language.walking import walk
 from episode_dsl.quantities.sample import Features
 
 Key = str | tree.Time | tree.FeatureValue | tree.HasLevel
@@ -42,20 +44,29 @@ class Ode(Protocol):
 
 
 class WrittenOde:
-    """Its constants are those of the `fit` lines, and then the starts that are learned."""
+    """Its constants are those of the `fit` lines, and then the starts that are learned.
+
+    Equations that switch at set times get one more state: a clock whose pace changes at every switch. The integrator
+    has to slow down there to keep it accurate, and so cannot step over an infusion.
+    """
 
     def __init__(self, equations: Equations, outputs: Sequence[str]) -> None:
         self.equations, self.output_names = equations, outputs
-        nodes = list(equations.nodes())
         self._inputs = list(
-            dict.fromkeys(n for n in nodes if isinstance(n, tree.FeatureValue | tree.HasLevel))
+            dict.fromkeys(n for n in equations.nodes() if isinstance(n, tree.FeatureValue | tree.HasLevel))
         )
         self.features = {n.name if isinstance(n, tree.FeatureValue) else n.feature for n in self._inputs}
-        self.switches = any(isinstance(node, Call) and node.function[0] in "<>" for node in nodes)
         lets = {name: _compiled(formula) for name, formula in equations.lets.items()}
         self._fixed = {name: let for name, let in lets.items() if name not in equations.varying}
         self._varying = {name: let for name, let in lets.items() if name in equations.varying}
         self._rates = [_compiled(formula) for formula in equations.rates.values()]
+        self._starts = [_compiled(equations.starts.get(state, Name(state))) for state in equations.rates]
+        if switches := [_compiled(switch) for switch in dict.fromkeys(_timed_switches(equations))]:
+            # Unlike weights, or the end of a pulse would undo its beginning.
+            self._rates.append(
+                lambda values: 1 + sum(on(values) / k**0.5 for k, on in enumerate(switches, 1))
+            )
+            self._starts.append(lambda _: 0)
         self._keys: list[Key] = [*self._inputs, *equations.guesses, *equations.learned, *self._fixed]
 
     def columns(self, features: Features, constants: Array) -> Array:
@@ -67,8 +78,7 @@ class WrittenOde:
 
     def starts(self, columns: Array) -> Array:
         values: Values = dict(zip(self._keys, columns.T, strict=True))
-        starts = (self.equations.starts.get(state, Name(state)) for state in self.equations.rates)
-        return _stacked([_compiled(start)(values) for start in starts], len(columns))
+        return _stacked([start(values) for start in self._starts], len(columns))
 
     def rates(self, times: Array, states: Array, columns: Array) -> Array:
         values = self._values(times, states, columns)
@@ -81,11 +91,33 @@ class WrittenOde:
 
     def _values(self, times: Array, states: Array, columns: Array) -> Values:
         values: Values = dict(zip(self._keys, columns.T, strict=True))
-        values.update(zip(self.equations.rates, states.T, strict=True))
+        values.update(zip(self.equations.rates, states.T, strict=False))
         values[_TIME] = times
         for name, let in self._varying.items():
             values[name] = let(values)
         return values
+
+
+def _timed_switches(equations: Equations) -> Iterator[Call]:
+    """The conditions that change with time alone, including those inside `min`, `max` and `abs`."""
+    stateful = set(equations.rates)
+    for name, formula in equations.lets.items():
+        if _uses(formula, stateful):
+            stateful.add(name)
+    for node in equations.nodes():
+        match node:
+            case Call("<" | "<=" | ">" | ">=" | "min" | "max", operands):
+                switch = Call("<", operands)
+            case Call("abs", [operand]):
+                switch = Call("<", (operand, tree.Number(Fraction(0))))
+            case _:
+                continue
+        if first_varying(switch, equations.varying) and not _uses(switch, stateful):
+            yield switch
+
+
+def _uses(formula: Formula, names: set[str]) -> bool:
+    return any(isinstance(node, Name) and node.name in names for node in walk(formula))
 
 
 def input_values(node: tree.FeatureValue | tree.HasLevel, features: Features) -> Array:

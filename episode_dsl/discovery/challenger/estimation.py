@@ -1,10 +1,11 @@
 """An ODE's predictions for subjects, from their features alone, and the constants that fit them best."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares, lsq_linear
 
 from episode_dsl.data.subjects import Subjects
 from episode_dsl.discovery.challenger.dynamics import Ode, outputs_along
@@ -22,6 +23,8 @@ STEP_BUDGET = 3000
 TOLERANCE = 1e-6
 WORST_MISS = 1e3
 """In standard deviations of the output. It stands for a simulation that was cut off."""
+FAR_MISS = 50
+"""Larger misses count by their logarithm, so that a guess in the wrong unit still shows which way to go."""
 
 
 @np.errstate(all="ignore")
@@ -68,6 +71,12 @@ def first_values(subjects: Subjects, output: str) -> tuple[NDArray[np.intp], Arr
     return curves, rows.value[first]
 
 
+def squared_error(ode: Ode, guesses: Sequence[Guess], subjects: Subjects, spec: tree.Spec) -> float:
+    """With the constants as they are guessed. Infinite if a tenth of the rows are cut off."""
+    misses = _misses(predict(ode, np.array([[guess.value for guess in guesses]]), subjects, spec), subjects)
+    return float(np.nanmean(misses**2)) if np.isnan(misses).mean() < 0.1 else np.inf
+
+
 def fit_constants(
     ode: Ode, guesses: Sequence[Guess], subjects: Subjects, spec: tree.Spec
 ) -> tuple[Array, bool]:
@@ -96,12 +105,22 @@ def fit_constants(
             "with the first guesses, most subjects' simulations were cut off",
             help="they explode, are undefined or are too stiff",
         )
+    bounds = np.array([low, high]) / scale
+    search = partial(least_squares, residuals, jac=jacobian, bounds=bounds, xtol=1e-6, max_nfev=EVALUATIONS)
+    # The first step is as long as the guess, so from a bound of 0 it would go nowhere.
+    inset = 0.01 * np.minimum(bounds[1] - bounds[0], 1)
+    start = first / scale + inset * (first == low) - inset * (first == high)
     with np.errstate(all="ignore"):
-        bounds = (low / scale, high / scale)
-        found = least_squares(
-            residuals, first / scale, jacobian, bounds, ftol=1e-4, xtol=1e-6, max_nfev=EVALUATIONS
-        )
-    return found.x * scale, found.status > 0
+        found = search(start, ftol=1e-4)
+        if _has_stalled(found, bounds):
+            found = search(found.x, ftol=None, gtol=None)
+        return found.x * scale, found.status > 0 and not _has_stalled(found, bounds)
+
+
+def _has_stalled(found: OptimizeResult, bounds: Array) -> bool:
+    """Short steps gain little far from the best constants too, but there a long one promises much."""
+    is_exact = np.abs(found.fun).max() < 1e-3
+    return not is_exact and lsq_linear(found.jac, -found.fun, tuple(bounds - found.x)).cost < found.cost / 2
 
 
 def _misses(predicted: dict[str, Array], subjects: Subjects) -> Array:
@@ -110,7 +129,7 @@ def _misses(predicted: dict[str, Array], subjects: Subjects) -> Array:
     for name, values in predicted.items():
         rows = subjects.observations[name]
         if len(rows.time):
-            miss = (values - rows.value) / (rows.value.std() or 1)
+            miss = FAR_MISS * np.arcsinh((values - rows.value) / (rows.value.std() or 1) / FAR_MISS)
             miss = np.clip(miss, np.where(rows.censored, 0, -WORST_MISS), WORST_MISS)
             parts.append(miss / np.sqrt(np.bincount(rows.curve)[rows.curve]))
     return np.concatenate(parts, axis=1)

@@ -54,7 +54,7 @@ class Judge:
     def evaluate(self, expression: tree.Expression) -> Bounds:
         if expression not in self._known:
             found = self._evaluate(expression)
-            self._known[expression] = Bounds(self._spread(found.low), self._spread(found.high))
+            self._known[expression] = Bounds(*map(self._spread, (found.low, found.high, found.loose)))
         return self._known[expression]
 
     def truth(self, condition: tree.Condition, *, negated: bool = False) -> Truth:
@@ -108,6 +108,7 @@ class Judge:
     def _measure(self, quantity: tree.PointProperty | tree.Quantity) -> Bounds:
         arguments = [self.evaluate(argument) for argument in getattr(quantity, "arguments", ())]
         ends = np.empty((2, self.sample.count, len(self.times)))
+        loose = np.ones(ends.shape[1:], bool)
         # Most quantities are the same at every time.
         steady = all((end == end[:, :1]).all() for a in arguments for end in (a.low, a.high))
         columns = slice(1 if steady else None)
@@ -117,9 +118,12 @@ class Judge:
                 [Bounds(a.low[row, columns], a.high[row, columns]) for a in arguments],
             )
             ends[0, row], ends[1, row] = reading.measure(quantity, own) if reading else UNKNOWN
-        self.record.measured.append((quantity, Bounds(*ends), self))
+            if reading:
+                loose[row] = reading.is_loose(quantity, *ends[:, row])
+        found = Bounds(ends[0], ends[1], loose)
+        self.record.measured.append((quantity, found, self))
         self.record.outputs.append((quantity.output, self))
-        return Bounds(*ends)
+        return found
 
     def _shapes(self, condition: tree.ShapeIs) -> Iterator[int]:
         if self.simulator is None:
@@ -147,6 +151,7 @@ def compare(left: Bounds, relation: tree.Relation, right: Bounds) -> Truth:
     if relation in ("<", ">", "!="):
         grade = np.where(slack.high <= 0, FAILS, np.where(slack.low > 0, HOLDS, OPEN))
     else:
+        vague = vague | ((left.loose | right.loose) & (slack.low < 0))
         grade = np.where(slack.high < 0, FAILS, np.where(vague, OPEN, HOLDS))
     lacking = left.lacking | right.lacking
     return Truth(np.where(lacking, FAILS, grade), np.where(lacking, -inf, slack.high))

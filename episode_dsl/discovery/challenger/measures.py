@@ -15,6 +15,8 @@ from episode_dsl.discovery.observations import Array
 from episode_dsl.language import tree
 
 Ends = tuple[Any, Any]
+LOOSE = 0.03
+"""A range that is wider than this share of its size says too little for a claim to count as kept."""
 
 
 class Reading:
@@ -45,6 +47,19 @@ class Reading:
             vague = np.isinf(argument.high - argument.low) & (argument.low != argument.high)
             low, high = np.where(vague, -inf, low), np.where(vague, inf, high)
         return low, high
+
+    def is_loose(self, quantity: tree.PointProperty | tree.Quantity, low: Array, high: Array) -> Any:
+        course = self.course
+        match quantity.coordinate if isinstance(quantity, tree.PointProperty) else quantity.name:
+            case "value" | "asymptote" | "max_value" | "min_value":
+                sizes, errors = course.values, course.errors
+            case "slope":
+                sizes, errors = course.slopes, course.slope_errors
+            case "auc":
+                sizes, errors = course.areas
+            case _:
+                return high - low > LOOSE * np.maximum(np.abs(low), course.window / 100)
+        return high - low > LOOSE * np.abs(sizes).max() + 2 * errors.max()
 
     def value(self, time: Any) -> Ends:
         course = self.course

@@ -64,6 +64,9 @@ def read_outline(course: Course) -> Outline:
             before = np.flatnonzero(signs[:after] == direction)[-1]
             earliest = _zero(times, slopes - direction * errors, before)
             latest = _zero(times, slopes + direction * errors, after - 1)
+            if after - before > 2:
+                # The slope does not pass through 0 in a straight line, as at a corner.
+                earliest, latest = times.take([before - 1, after + 1], mode="clip")
             points.append(Point("peak" if direction > 0 else "nadir", earliest, latest))
             direction = -direction
             motifs.append(_SIGNS[direction] + _SIGNS[curvature])

@@ -51,7 +51,7 @@ def try_claim(claim: tree.Claim, spec: tree.Spec, simulator: Simulator) -> Trial
     conjuncts, trial = _conjuncts(claim.body), Trial()
     plain = tuple(part for part in conjuncts if not isinstance(part, tree.Trend))
     parts: list[tree.Condition] = [tree.And(plain)] if plain[1:] else [*plain]
-    pool = draw_pool(spec, claim.where)
+    pool, untold = draw_pool(spec, claim.where), False
     for part in parts + [part for part in conjuncts if isinstance(part, tree.Trend)]:
         sides = draw_pairs(spec, pool, part.feature) if isinstance(part, tree.Trend) else (pool,)
         eligible = reduce(
@@ -65,7 +65,11 @@ def try_claim(claim: tree.Claim, spec: tree.Spec, simulator: Simulator) -> Trial
             trial.gap = f"none of {DRAWS:,} random subjects is one that the claim speaks of"
             continue
         samples = [sample_from(spec, taken(side, rows), len(rows)) for side in sides]
+        before = trial.counts["clean"]
         _try_part(claim, part, samples, simulator, trial)
+        untold |= trial.counts["clean"] == before
+    if untold and trial.counts["clean"] and not trial.violation:
+        trial.gap = "no simulation could tell for one of its parts"
     if not trial.counts.total() and not trial.gap:
         trial.gap = "no simulated subject has the shape that its `where` names"
     return trial
