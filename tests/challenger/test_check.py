@@ -140,6 +140,17 @@ def test_a_discovered_ode_is_refitted_from_starts_that_features_give(home, monke
     assert found["errors"][0]["rmse"] < 1e-3
 
 
+def test_the_search_is_held_to_a_declared_start(monkeypatch):
+    seen = []
+    monkeypatch.setattr(search, "discover", lambda observations, seed: seen.append(observations) or [])
+    spec = episode_dsl.parse_spec('data "d.csv" { subject id; time time }; output y { start = 3 }')
+    subjects = load_study(spec, study().eval("time = time - 1"), for_training=False).training
+    fit_folds(spec, None, subjects, None, Workers())
+    assert {(each.pinned, each.times[0], each.states[0, 0]) for each in seen[0].trajectories} == {
+        ((0,), 0, 3)
+    }
+
+
 @pytest.mark.parametrize(
     ("failure", "reason"), [(error("nothing fits"), "nothing fits"), (KeyError(1), "a fault in the program")]
 )

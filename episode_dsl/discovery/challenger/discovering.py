@@ -172,20 +172,19 @@ def _start_rule(output: tree.Output, inputs: list[Input], table: Array, subjects
 
 
 def _observations(spec: tree.Spec, subjects: Subjects, inputs: list[Input], table: Array) -> Observations:
-    """A start that the spec declares counts as a sample. Censored rows are left to the final fit."""
-    parts = []
+    """A start that the spec declares replaces any sample at that time. Censored rows are left to the final fit."""
+    parts, first = [], float(spec.time_span.low)
+    pinned = tuple(state for state, output in enumerate(spec.outputs) if output.start)
     for state, output in enumerate(spec.outputs):
         rows = subjects.observations[output.name]
-        rows = rows.select(~rows.censored)
+        rows = rows.select(~rows.censored & ((rows.time > first) | (state not in pinned)))
         parts.append((rows.curve, rows.time, rows.value, np.full(len(rows.time), state)))
         if given := output.start:
             every = np.arange(len(subjects))
             starts = float(given.factor) * (
                 subjects.features[given.feature].astype(float) if given.feature else np.ones(len(every))
             )
-            parts.append(
-                (every, np.full(len(every), float(spec.time_span.low)), starts, np.full(len(every), state))
-            )
+            parts.append((every, np.full(len(every), first), starts, np.full(len(every), state)))
     curve, time, value, states = map(np.concatenate, zip(*parts, strict=True))
     order, trajectories = np.argsort(curve, kind="stable"), []
     for own in np.split(order, np.flatnonzero(np.diff(curve[order])) + 1) if len(order) else ():
@@ -193,7 +192,8 @@ def _observations(spec: tree.Spec, subjects: Subjects, inputs: list[Input], tabl
         sums, counts = np.zeros((2, len(times), len(spec.outputs)))
         np.add.at(sums, (row, states[own]), value[own])
         np.add.at(counts, (row, states[own]), 1)
-        trajectories.append(Trajectory(times, sums / np.where(counts, counts, np.nan), table[curve[own[0]]]))
+        means = sums / np.where(counts, counts, np.nan)
+        trajectories.append(Trajectory(times, means, table[curve[own[0]]], pinned))
     return Observations(
         tuple(output.name for output in spec.outputs),
         tuple(trajectories),
