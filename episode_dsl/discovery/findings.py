@@ -22,8 +22,7 @@ STEP_BUDGET = 20_000
 POOR_R2 = 0.9
 POOR_HELD_OUT_ERROR = (1 - POOR_R2) ** 0.5
 RUNNERS_UP = 3
-ALL_DIGITS = 17
-_FEWER_DIGITS = (4, 6, 9)
+_DIGITS = (4, 6, 9, 17)
 _NEGLIGIBLE_R2 = 0.001
 
 
@@ -51,15 +50,15 @@ class Findings:
     def runners_up(self) -> Sequence[Candidate]:
         return self.candidates[1 : 1 + RUNNERS_UP]
 
-    @cached_property
+    @property
     def exact_fit(self) -> Fit:
-        return self._fit(ALL_DIGITS)
+        return self._fits[-1]
 
     @cached_property
     def short_fit(self) -> Fit:
         """With as few digits as keep the fit: terms that nearly cancel, and chaos, need more than four."""
         least = self.exact_fit.r2 - _NEGLIGIBLE_R2
-        return next((fit for fit in map(self._fit, _FEWER_DIGITS) if _reaches(fit.r2, least)), self.exact_fit)
+        return next(fit for fit in self._fits if _reaches(fit.r2, least))
 
     def shortcomings(self, fit: Fit) -> list[str]:
         """Why the fit is poor, if it is."""
@@ -77,12 +76,20 @@ class Findings:
             found.append(f"the held-out error is over {POOR_HELD_OUT_ERROR:.0%} of the states' spread")
         return found
 
-    def _fit(self, digits: int) -> Fit:
-        constants = np.array([float(f"{constant:.{digits}g}") for constant in self.best.system.constants])
-        system = System(self.best.system.forms, constants)
-        trajectories = self.reading.observations.trajectories
-        observed = np.concatenate([trajectory.states for trajectory in trajectories])
-        simulated = np.concatenate(solutions(system, self.best.starts, [each.times for each in trajectories]))
+    @cached_property
+    def _fits(self) -> list[Fit]:
+        """All roundings are simulated at once, which takes hardly longer than one."""
+        exact = self.best.system
+        systems = [
+            System(exact.forms, np.array([float(f"{constant:.{digits}g}") for constant in exact.constants]))
+            for digits in _DIGITS
+        ]
+        times = [trajectory.times for trajectory in self.reading.observations.trajectories]
+        simulated = np.concatenate(solutions(systems, self.best.starts, times), axis=1)
+        return list(map(self._fit, _DIGITS, systems, simulated))
+
+    def _fit(self, digits: int, system: System, simulated: Array) -> Fit:
+        observed = np.concatenate([each.states for each in self.reading.observations.trajectories])
         measured, size = np.isfinite(observed), np.nanmax(np.abs(observed), axis=0)
         with np.errstate(over="ignore"):
             squares = np.mean(((simulated - observed) / size) ** 2, axis=0, where=measured)
@@ -95,9 +102,13 @@ def _reaches(r2: Array, least: Array) -> bool:
     return bool(((r2 >= least) | np.isnan(least)).all())
 
 
-def solutions(system: System, starts: Array, times: Sequence[Array]) -> list[Array]:
-    """Each trajectory at its own times."""
-    found = {}
+def solutions(systems: Sequence[System], starts: Array, times: Sequence[Array]) -> list[Array]:
+    """Each trajectory at its own times, as [system, time, state]. The systems differ only in their constants."""
+    found: dict[int, Array] = {}
+    constants = np.array([system.constants for system in systems])
+
+    def rates(now: Array, states: Array, own: Array) -> Array:
+        return System(systems[0].forms, own.T).rates(now, states, own[:, :0])
 
     def length_class(index: int) -> int:
         return len(times[index]).bit_length()
@@ -107,7 +118,12 @@ def solutions(system: System, starts: Array, times: Sequence[Array]) -> list[Arr
         batch = list(group)
         longest = max(len(times[index]) for index in batch)
         padded = np.array([times[index].take(np.arange(longest), mode="clip") for index in batch])
-        features = np.zeros((len(batch), 0))
-        states = simulate(system.rates, starts[batch], padded, features, step_budget=STEP_BUDGET)
-        found |= {index: own[: len(times[index])] for index, own in zip(batch, states, strict=True)}
+        states = simulate(
+            rates,
+            starts[batch].repeat(len(systems), axis=0),
+            padded.repeat(len(systems), axis=0),
+            np.tile(constants, (len(batch), 1)),
+            step_budget=STEP_BUDGET,
+        ).reshape(len(batch), len(systems), longest, -1)
+        found |= {index: own[:, : len(times[index])] for index, own in zip(batch, states, strict=True)}
     return [found[index] for index in range(len(times))]
