@@ -17,7 +17,7 @@ class Candidate:
     system: System
     origins: tuple[str, ...]  # the source of each state's equation
     held_out_error: float  # as a share of the states' spread
-    starts: Array  # of each trajectory, at its first time
+    starts: Array  # of each trajectory at its first time, or NaN if the search had no room for it
 
     @property
     def origin(self) -> str:

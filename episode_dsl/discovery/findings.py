@@ -5,20 +5,18 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from episode_dsl.discovery.observations import Array
 from episode_dsl.discovery.reading.trajectories import Reading
-from episode_dsl.discovery.simulation import simulate
+from episode_dsl.discovery.solutions import fit_starts, solutions
 from episode_dsl.discovery.systems import System
 
 if TYPE_CHECKING:
     from episode_dsl.discovery.candidates import Candidate
 
-STEP_BUDGET = 20_000
 POOR_R2 = 0.9
 POOR_HELD_OUT_ERROR = (1 - POOR_R2) ** 0.5
 RUNNERS_UP = 3
@@ -49,6 +47,15 @@ class Findings:
     @property
     def runners_up(self) -> Sequence[Candidate]:
         return self.candidates[1 : 1 + RUNNERS_UP]
+
+    @cached_property
+    def starts(self) -> Array:
+        """The winner's, with those of the trajectories that the search had no room for."""
+        starts, trajectories = self.best.starts.copy(), self.reading.observations.trajectories
+        if len(others := np.flatnonzero(np.isnan(starts).any(axis=1))):
+            spread = np.nanstd(np.concatenate([trajectory.states for trajectory in trajectories]), axis=0)
+            starts[others] = fit_starts(self.best.system, [trajectories[k] for k in others], spread)
+        return starts
 
     @property
     def exact_fit(self) -> Fit:
@@ -85,7 +92,7 @@ class Findings:
             for digits in _DIGITS
         ]
         times = [trajectory.times for trajectory in self.reading.observations.trajectories]
-        simulated = np.concatenate(solutions(systems, self.best.starts, times), axis=1)
+        simulated = np.concatenate(solutions(systems, self.starts, times), axis=1)
         return list(map(self._fit, _DIGITS, systems, simulated))
 
     def _fit(self, digits: int, system: System, simulated: Array) -> Fit:
@@ -100,30 +107,3 @@ class Findings:
 
 def _reaches(r2: Array, least: Array) -> bool:
     return bool(((r2 >= least) | np.isnan(least)).all())
-
-
-def solutions(systems: Sequence[System], starts: Array, times: Sequence[Array]) -> list[Array]:
-    """Each trajectory at its own times, as [system, time, state]. The systems differ only in their constants."""
-    found: dict[int, Array] = {}
-    constants = np.array([system.constants for system in systems])
-
-    def rates(now: Array, states: Array, own: Array) -> Array:
-        return System(systems[0].forms, own.T).rates(now, states, own[:, :0])
-
-    def length_class(index: int) -> int:
-        return len(times[index]).bit_length()
-
-    # Those of about one length run together, so that a long one does not pad all the others.
-    for _, group in groupby(sorted(range(len(times)), key=length_class), length_class):
-        batch = list(group)
-        longest = max(len(times[index]) for index in batch)
-        padded = np.array([times[index].take(np.arange(longest), mode="clip") for index in batch])
-        states = simulate(
-            rates,
-            starts[batch].repeat(len(systems), axis=0),
-            padded.repeat(len(systems), axis=0),
-            np.tile(constants, (len(batch), 1)),
-            step_budget=STEP_BUDGET,
-        ).reshape(len(batch), len(systems), longest, -1)
-        found |= {index: own[:, : len(times[index])] for index, own in zip(batch, states, strict=True)}
-    return [found[index] for index in range(len(times))]

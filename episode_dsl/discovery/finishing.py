@@ -15,6 +15,7 @@ from episode_dsl.discovery.simulation import simulate
 FINISHING: Stages = ((0.3, 1), (20, 6), (200, 4))
 FINALISTS, MOST_TRIED = 5, 10
 SIMULATED, PROBES = 12, 12  # fitted trajectories, and other starts
+SIMULATED_NODES = 1000
 STEP_BUDGET, TOLERANCE = 150, 1e-5  # the budget grows by two steps for each node of a trajectory
 STRAYING = 0.02  # as a share of the states' variance
 EXPLOSION_PRICE = 12
@@ -64,6 +65,7 @@ def _extends(fit: Fit, better: Fit) -> bool:
 def _simulated(mesh: Mesh, fit: Fit) -> _Finalist | None:
     firsts = mesh.firsts[:SIMULATED]
     lasts = np.r_[mesh.firsts[1:], len(mesh.times)][:SIMULATED] - 1
+    lasts = np.minimum(lasts, firsts + SIMULATED_NODES)
     nodes = np.minimum(firsts[:, None] + np.arange((lasts - firsts).max() + 1), lasts[:, None])
 
     # The other starts lie near the first trajectory, with each state scaled by up to a half.

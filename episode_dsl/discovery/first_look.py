@@ -33,7 +33,6 @@ class Sketch:
 @dataclass(frozen=True)
 class FirstLook:
     sketches: list[Sketch]
-    means: Array
     spread: Array
     scatter: Array
     variance_terms: Array  # a constant one, and one that grows with the square of the state
@@ -71,7 +70,6 @@ def look_at(observations: Observations, trajectories: list[Trajectory]) -> First
     usable += [count + 1 + feature for feature in _by_relevance(features, sketches)]
     return FirstLook(
         sketches,
-        means,
         spread,
         np.sqrt(np.nanmean((states - expected) ** 2, axis=0)),
         np.array(variance_terms).T,

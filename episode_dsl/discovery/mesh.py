@@ -78,10 +78,21 @@ class Mesh:
         moves = np.abs(np.diff(self.guess, axis=0)) / self.spread
         return float(moves[self.widths > 0].max(axis=1).sum())
 
+    def trusting_the_measured(self) -> "Mesh":
+        """Before a state's first measurement and after its last, the guess says little about any rate."""
+        own = self.trajectory[:, None]
+        since = np.maximum.accumulate(np.where(self.weights > 0, own, -1))
+        until = np.minimum.accumulate(np.where(self.weights > 0, own, own.max() + 1)[::-1])[::-1]
+        between = ((since == own) & (until == own)).all(axis=1, keepdims=True)
+        return replace(self, stiffness=self.stiffness * np.where(between[:-1] & between[1:], 1, 1e-3))
+
     def admits(self, term: Term) -> bool:
         return all(kind == KIND_NUMBERS["linear"] or variable not in self.switches for kind, variable in term)
 
     def head(self, nodes: int) -> "Mesh":
+        """The first nodes. A trajectory that would be cut short is left out, unless it is the only one."""
+        if nodes < len(self.trajectory) and self.trajectory[nodes]:
+            nodes = self.firsts[self.trajectory[nodes]]
         by_node = (
             "trajectory",
             "inputs",

@@ -18,8 +18,9 @@ from episode_dsl.discovery.systems import System
 Forms = tuple[Form, ...]
 
 FIRST_FIRMNESS, LATER_FIRMNESS = 0.05, 2.0
-FIRST_SYSTEMS, LATER_SYSTEMS = 16, 12
-TRUSTS = (2.0, 0.8, 6.0)  # the first systems are chosen with several weights on fit against simplicity
+LATER_SYSTEMS = 12
+# The first systems are chosen with several weights on fit against simplicity: so many for each weight.
+FIRST_SYSTEMS = {2.0: 8, 0.8: 4, 6.0: 4, 0.1: 1}
 WORK, FEWEST_ROUNDS, MOST_ROUNDS = 4200, 2, 9  # counted, not timed, so that a result repeats
 EXACT = 1e-5
 POLISHED, REMEMBERED = 20, 120
@@ -54,7 +55,7 @@ class Pool:
         """Screen each equation by itself along the smoothed data, and combine the best."""
         mesh = self.mesh
         still = System(((),) * mesh.states, np.zeros(0))
-        linear = linearise(mesh, still, mesh.guess, FIRST_FIRMNESS)
+        linear = linearise(mesh.trusting_the_measured(), still, mesh.guess, FIRST_FIRMNESS)
         if linear is None:
             return
         # With no rates to go by, the middle of a step is better taken from the splines.
@@ -62,19 +63,16 @@ class Pool:
         integrals = Integrals(linear)
         choices = []
         for state in range(mesh.states):
-            equations = self._screen(linear, integrals, still, state, self._first_score(TRUSTS[0]), rounds=4)
+            equations = self._screen(linear, integrals, still, state, self._first_score(2.0), rounds=4)
             if not equations:
                 return
             choices.append(equations)
-        for trust in TRUSTS:
+        for trust, count in FIRST_SYSTEMS.items():
             score = self._first_score(trust)
-            best = [
-                sorted(equations, key=score)[: FIRST_SYSTEMS if mesh.states < 3 else 3]
-                for equations in choices
-            ]
+            best = [sorted(equations, key=score)[: 16 if mesh.states < 3 else 3] for equations in choices]
             combined = sorted(product(*best), key=lambda equations: sum(map(score, equations)))
             fresh = [c for c in combined if tuple(equation.form for equation in c) not in self._tried]
-            for chosen in fresh[: FIRST_SYSTEMS // (2 if trust == TRUSTS[0] else 4)]:
+            for chosen in fresh[:count]:
                 constants = [constant for equation in chosen for constant in equation.constants]
                 self._try(
                     System(tuple(equation.form for equation in chosen), np.array(constants)), mesh.guess

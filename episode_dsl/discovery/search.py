@@ -11,14 +11,14 @@ from episode_dsl.discovery.finishing import finish
 from episode_dsl.discovery.first_look import look_at
 from episode_dsl.discovery.forms import Form
 from episode_dsl.discovery.mesh import Mesh, lay_mesh
-from episode_dsl.discovery.observations import FEWEST_VALUES, MOST_STATES, Array, Observations, Trajectory
+from episode_dsl.discovery.observations import FEWEST_VALUES, MOST_STATES, Observations, Trajectory
 from episode_dsl.discovery.pool import Pool
 from episode_dsl.discovery.refinement import Fit, held_out_error, misfit
 from episode_dsl.language.diagnostics import error
 
 SOURCES = tuple(SOURCE_NAMES)
 MOST_TRAJECTORIES = 200
-SEARCH_NODES = 800  # for one state
+SEARCH_NODES, FINAL_NODES = 800, 12_000  # for one state
 
 
 def discover(
@@ -36,6 +36,7 @@ def discover(
         with threadpool_limits(1):
             fits = Pool(mesh, origins, edits="edits" in sources).search()
             fine = lay_mesh(look.allowing_for(misfit(mesh, fits[0])) if fits else look, fineness=2)
+            fine = fine.head(FINAL_NODES // fine.states)
             finalists = finish(fine, fits)
     if not finalists:
         raise error(
@@ -43,11 +44,9 @@ def discover(
             help="each candidate was undefined, too stiff or exploded; look for jumps, such as repeated doses",
         )
 
-    first_measured = np.array([_first_measured(trajectory, look.means) for trajectory in trajectories])
-
     def candidate(fit: Fit) -> Candidate:
-        starts = first_measured.copy()
-        starts[fitted] = fit.path[fine.firsts]
+        starts = np.full((len(trajectories), fine.states), np.nan)
+        starts[fitted[: len(fine.firsts)]] = fit.path[fine.firsts]
         own = tuple(known.get(form, "edits") for known, form in zip(origins, fit.system.forms, strict=True))
         return Candidate(fit.system, own, held_out_error(fine, fit), starts)
 
@@ -72,12 +71,6 @@ def _require_enough(observations: Observations) -> None:
 def _moves_on(trajectory: Trajectory) -> bool:
     times = trajectory.times[np.isfinite(trajectory.states).any(axis=1)]
     return len(times) > 1 and bool(times[-1] > times[0])
-
-
-def _first_measured(trajectory: Trajectory, otherwise: Array) -> Array:
-    measured = np.isfinite(trajectory.states)
-    first = trajectory.states[measured.argmax(axis=0), np.arange(len(otherwise))]
-    return np.where(measured.any(axis=0), first, otherwise)
 
 
 def _proposals(mesh: Mesh, sources: Collection[str], decoding: str, seed: int) -> list[dict[Form, str]]:

@@ -27,7 +27,7 @@ def symbol_text(name: str) -> str:
 def findings_json(findings: Findings) -> dict[str, Any]:
     reading, fit = findings.reading, findings.exact_fit
     observations = reading.observations
-    starts = zip(reading.labels, observations.trajectories, findings.best.starts, strict=True)
+    starts = zip(reading.labels, observations.trajectories, findings.starts, strict=True)
     return {
         "format": "episode-discovery",
         "format_version": FORMAT_VERSION,

@@ -5,7 +5,8 @@ from textwrap import fill, shorten
 import numpy as np
 from matplotlib.figure import Figure
 
-from episode_dsl.discovery.findings import Findings, solutions
+from episode_dsl.discovery.findings import Findings
+from episode_dsl.discovery.solutions import solutions
 from episode_dsl.report.discovery_text import equation_lines
 from episode_dsl.report.plotting import PALETTE, new_figure, style
 
@@ -21,7 +22,7 @@ def findings_figure(findings: Findings) -> Figure:
     shown = np.linspace(0, count - 1, min(count, len(PALETTE))).round().astype(int)
     trajectories = [observations.trajectories[index] for index in shown]
     grids = [np.linspace(each.times[0], each.times[-1], _CURVE_POINTS) for each in trajectories]
-    curves = [own[0] for own in solutions([fit.system], findings.best.starts[shown], grids)]
+    curves = [own[0] for own in solutions([fit.system], findings.starts[shown], grids)]
 
     figure = new_figure(height=1.2 + 1.9 * len(observations.states))
     panels = figure.subplots(len(observations.states), sharex=True, squeeze=False)[:, 0]

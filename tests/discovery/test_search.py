@@ -1,9 +1,12 @@
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 from scipy.integrate import solve_ivp
 
 from episode_dsl import EpisodeError
 from episode_dsl.discovery import pool, search, smoothing
+from episode_dsl.discovery.findings import Findings
 from episode_dsl.discovery.observations import Observations, Trajectory
 from episode_dsl.discovery.search import discover
 
@@ -45,11 +48,14 @@ def test_trajectories_are_fitted_together_through_gaps_and_in_their_own_order(mo
     trajectories = []
     for depot, times in ((10, TIMES[::2]), (4, TIMES[:14]), (7, TIMES[::3]), (2, TIMES[1::2] - TIMES[1])):
         states = depot * np.column_stack([np.exp(-times), 2 * (np.exp(-0.5 * times) - np.exp(-times))])
-        states[2::4, 0] = states[3::5, 1] = np.nan
+        states[::4, 0] = states[3::5, 1] = np.nan
         trajectories.append(Trajectory(times, states))
-    equations, best = texts(Observations(("a", "b"), tuple(trajectories)), sources=["edits"])
+    observations = Observations(("a", "b"), tuple(trajectories))
+    equations, best = texts(observations, sources=["edits"])
     assert equations == ["-1.0*a", "1.0*a - 0.5*b"]
-    assert best.starts == pytest.approx(np.array([[10, 0], [4, 0], [7, 0], [2, 0]]), abs=0.01)
+    assert np.isnan(best.starts[:, 0]).sum() == 1
+    starts = Findings(SimpleNamespace(observations=observations), [best]).starts
+    assert starts == pytest.approx(np.array([[10, 0], [4, 0], [7, 0], [2, 0]]), abs=0.01)
 
 
 def test_time_and_features_enter_when_they_may_and_a_switch_only_as_itself():
