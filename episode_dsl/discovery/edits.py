@@ -68,7 +68,12 @@ class Editor:
     def plainest(self, variables: list[int]) -> Iterator[Equation]:
         """A constant, a variable or both, with the best term added. Such a pair may fit where neither part does."""
         yield self._fit([])
-        for terms in ([()], *([*constant, monomial([v])] for v in variables for constant in ([], [()]))):
+        lines: list[Form] = [
+            ((),),
+            *((monomial([v]),) for v in variables),
+            *(((), monomial([v])) for v in variables),
+        ]
+        for terms in lines:
             yield from self._additions([(term, ()) for term in terms], 2)
 
     def _neighbours(self, equation: Equation) -> Iterator[Equation]:

@@ -44,8 +44,8 @@ class EncoderLayer(nn.Module):
     def forward(self, stream: Tensor) -> Tensor:
         normal = _normal(stream)
         stream = stream + self.attention(normal, self.attention.memory(normal))
-        added: Tensor = self.feed_forward(_normal(stream))
-        return stream + added
+        result: Tensor = stream + self.feed_forward(_normal(stream))
+        return result
 
 
 class DecoderLayer(nn.Module):
