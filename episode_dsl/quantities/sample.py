@@ -115,16 +115,21 @@ def slack(condition: tree.Condition, sample: Sample) -> Floats:
     return result
 
 
-@np.errstate(all="ignore")
-def trend_slack(trend: tree.Trend, lower: Sample, higher: Sample) -> Floats:
-    """`slack` for pairs of subjects, where `higher` has the larger value (or another level) of the feature."""
+def trend_relation(trend: tree.Trend) -> tree.Relation:
+    """What must hold between the subject with the lower value of the feature and the one with the higher."""
     relations: dict[str, tree.Relation] = {
         "increases": "<" if trend.strict else "<=",
         "decreases": ">" if trend.strict else ">=",
         "independent": "=",
     }
+    return relations[trend.kind]
+
+
+@np.errstate(all="ignore")
+def trend_slack(trend: tree.Trend, lower: Sample, higher: Sample) -> Floats:
+    """`slack` for pairs of subjects, where `higher` has the larger value (or another level) of the feature."""
     return _difference_slack(
-        evaluate(trend.operand, lower), relations[trend.kind], evaluate(trend.operand, higher)
+        evaluate(trend.operand, lower), trend_relation(trend), evaluate(trend.operand, higher)
     )
 
 

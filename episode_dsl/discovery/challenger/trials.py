@@ -22,7 +22,7 @@ from episode_dsl.discovery.challenger.violations import Violation, describe
 from episode_dsl.discovery.observations import Array
 from episode_dsl.language import tree
 from episode_dsl.language.walking import features_in, walk
-from episode_dsl.quantities.sample import Sample, applies
+from episode_dsl.quantities.sample import Sample, applies, trend_relation
 
 SUBJECTS = 200
 TIMES = 200
@@ -126,12 +126,7 @@ def _try_part(
 
 def _trend_truth(trend: tree.Trend, judges: list[Judge], simulator: Simulator) -> Truth:
     lower, higher = judges
-    relations: dict[str, tree.Relation] = {
-        "increases": "<" if trend.strict else "<=",
-        "decreases": ">" if trend.strict else ">=",
-        "independent": "=",
-    }
-    truth = compare(lower.evaluate(trend.operand), relations[trend.kind], higher.evaluate(trend.operand))
+    truth = compare(lower.evaluate(trend.operand), trend_relation(trend), higher.evaluate(trend.operand))
     if trend.strict and trend.feature not in simulator.ode.features | features_in(trend.operand):
         # The two are one and the same simulation, so no numerical error could part them.
         return Truth(np.full_like(truth.grade, FAILS), np.zeros_like(truth.slack))
