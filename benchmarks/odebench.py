@@ -29,7 +29,6 @@ PASS_MARK = 0.9
 def loaded_search():
     """The search, with its libraries imported: a fit's time leaves that out, and limits on threads reach them."""
     import_module("pysindy")
-    import_module("torch").set_num_threads(1)
     return import_module("episode_dsl.discovery.search").discover
 
 

@@ -16,6 +16,7 @@ import psutil
 
 from benchmarks.baselines import gradient_boosting, sindy
 from benchmarks.generators import generate
+from benchmarks.ode_problems import development_problems
 from benchmarks.studies import ROOT, print_header, print_row, spec_text, study_spec
 from episode_dsl import load_model
 from episode_dsl.compiler.compiling import compile_spec
@@ -26,6 +27,8 @@ from episode_dsl.training.pipeline import Resources, prepare
 from episode_dsl.verify.verifier import DEFAULT_BUDGET
 
 PK_DATA = ROOT / "specs" / "data" / "pk.csv"
+# Two ordinary systems, and the two of the development set that take longest.
+TIMED_SYSTEMS = ("saturable-elimination", "oral-dose", "hard-halvorsen", "parent-and-metabolite")
 
 
 def run_command(arguments, folder):
@@ -89,6 +92,18 @@ def command_table(folder, repeats, sizes):
         print_row(f"`episode check`, PK, {size:,} subjects, `folds 0`", f"{seconds:.1f}", f"{memory:.0f}")
 
 
+def discovery_table(folder, repeats):
+    print_header("`episode discover`, 512 points at σ = 0.05", "States", "Wall time (s)", "Memory (MB)")
+    for problem in development_problems():
+        if problem.name in TIMED_SYSTEMS:
+            [trajectory] = problem.observations(0.05, 0).trajectories
+            table = pd.DataFrame(trajectory.states, columns=problem.states).assign(t=trajectory.times)
+            table.to_csv(folder / "system.csv", index=False)
+            runs = [run_command(["discover", "system.csv", "--time", "t"], folder) for _ in range(repeats)]
+            seconds, memory = zip(*runs, strict=True)
+            print_row(problem.name, str(len(problem.states)), f"{median(seconds):.1f}", f"{max(memory):.0f}")
+
+
 def cpu_seconds(work):
     started = time.process_time()
     work()
@@ -124,8 +139,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--sizes", type=int, nargs="*", default=[5_000, 50_000])
+    parser.add_argument("--discovery", action="store_true", help="time `episode discover` instead")
     options = parser.parse_args()
     with TemporaryDirectory() as scratch:
-        command_table(Path(scratch), options.repeats, options.sizes)
-        print()
-        step_table(Path(scratch), options.repeats)
+        if options.discovery:
+            discovery_table(Path(scratch), options.repeats)
+        else:
+            command_table(Path(scratch), options.repeats, options.sizes)
+            print()
+            step_table(Path(scratch), options.repeats)

@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks.studies import print_header, print_row
 from episode_dsl.discovery.transformer.decoding import decode_forms
 from episode_dsl.discovery.transformer.examples import PADDING, draw_examples
-from episode_dsl.discovery.transformer.network import load_network
+from episode_dsl.discovery.transformer.inference import TrainedNetwork
 from episode_dsl.discovery.transformer.proposals import BEAM, WEIGHTS
 from episode_dsl.discovery.transformer.tokens import Grammar, decode
 
@@ -21,7 +21,7 @@ def main():
     parser.add_argument("--equations", type=int, default=500)
     parser.add_argument("--weights", type=Path, default=WEIGHTS)
     options = parser.parse_args()
-    network, random = load_network(options.weights), np.random.default_rng([TESTING])
+    network, random = TrainedNetwork.load(options.weights), np.random.default_rng([TESTING])
     # A small draw comes from few batches of the generator, which are alike within themselves.
     examples = draw_examples(random, 40 * options.equations)[: options.equations]
     variables = examples.summaries[:, :6].sum(axis=1).astype(int)

@@ -14,6 +14,7 @@ from episode_dsl.discovery.mesh import Mesh, lay_mesh
 from episode_dsl.discovery.observations import FEWEST_VALUES, MOST_STATES, Observations, Trajectory
 from episode_dsl.discovery.pool import Pool
 from episode_dsl.discovery.refinement import Fit, held_out_error, misfit
+from episode_dsl.discovery.transformer import proposals
 from episode_dsl.language.diagnostics import error
 
 SOURCES = tuple(SOURCE_NAMES)
@@ -32,8 +33,9 @@ def discover(
     with np.errstate(all="ignore"):
         look = look_at(observations, [trajectories[number] for number in fitted])
         mesh = lay_mesh(look).head(int(SEARCH_NODES / len(observations.states) ** 0.5))
-        origins = _proposals(mesh, sources, decoding, seed)
+        # The matrices are too small for threads to help.
         with threadpool_limits(1):
+            origins = _proposals(mesh, sources, decoding, seed)
             fits = Pool(mesh, origins, edits="edits" in sources).search()
             fine = lay_mesh(look.allowing_for(misfit(mesh, fits[0])) if fits else look, fineness=2)
             fine = fine.head(FINAL_NODES // fine.states)
@@ -76,14 +78,12 @@ def _moves_on(trajectory: Trajectory) -> bool:
 def _proposals(mesh: Mesh, sources: Collection[str], decoding: str, seed: int) -> list[dict[Form, str]]:
     """For each state, the proposed forms and the source of each."""
     proposed = {}
-    # Each of these takes seconds to import.
     if "pysindy" in sources:
+        # PySINDy takes a second to import.
         from episode_dsl.discovery import sparse
 
         proposed["pysindy"] = sparse.propose(mesh)
     if "transformer" in sources:
-        from episode_dsl.discovery.transformer import proposals
-
         proposed["transformer"] = proposals.propose(mesh, decoding, seed)
     return [
         {form: source for source, forms in proposed.items() for form in forms[state]}

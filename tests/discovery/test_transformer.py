@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import load_file
 from scipy.integrate import solve_ivp
 from typer import Typer
 from typer.testing import CliRunner
@@ -13,6 +14,7 @@ from episode_dsl.discovery.transformer import training
 from episode_dsl.discovery.transformer.decoding import decode_forms
 from episode_dsl.discovery.transformer.examples import PADDING, Examples, draw_examples
 from episode_dsl.discovery.transformer.generator import STEPS, solve
+from episode_dsl.discovery.transformer.inference import TrainedNetwork
 from episode_dsl.discovery.transformer.inputs import describe
 from episode_dsl.discovery.transformer.network import Network
 from episode_dsl.discovery.transformer.proposals import WEIGHTS, shipped_network
@@ -82,7 +84,8 @@ def test_only_the_size_of_a_variable_tells_its_unit():
 def test_even_an_untrained_network_writes_only_forms_that_are_defined(examples, sampling):
     torch.manual_seed(0)
     random = np.random.default_rng(0) if sampling else None
-    forms = decode_forms(Network(), inputs_of(examples, 0), Grammar([True, False]), 40, random)
+    untrained = TrainedNetwork({name: weight.numpy() for name, weight in Network().state_dict().items()})
+    forms = decode_forms(untrained, inputs_of(examples, 0), Grammar([True, False]), 40, random)
     assert len(set(forms)) == len(forms) > 10
     for form in forms:
         assert 0 < len(form) <= MOST_TERMS
@@ -90,16 +93,24 @@ def test_even_an_untrained_network_writes_only_forms_that_are_defined(examples, 
         assert all(v == 0 or (v == 1 and not KINDS[kind].positive) for term in form for kind, v in term)
 
 
-@torch.inference_mode()
-def test_greedy_decoding_takes_the_likeliest_token_of_a_full_pass(examples):
+@pytest.fixture(scope="module")
+def in_torch():
+    network = Network()
+    network.load_state_dict(load_file(WEIGHTS))
+    return network.requires_grad_(False)
+
+
+def test_numpy_gives_the_logits_of_torch_and_greedy_decoding_takes_the_likeliest(examples, in_torch):
     network = shipped_network()
     for row in range(8):
-        grammar, tokens = Grammar([True] * variable_counts(examples)[row]), []
-        data = network.encode(*map(torch.as_tensor, inputs_of(examples, row)))
+        inputs, grammar = inputs_of(examples, row), Grammar([True] * variable_counts(examples)[row])
+        data, past, tokens = network.encode(inputs), [], []
         while END not in tokens:
-            logits = network.decode(torch.tensor([[END, *tokens]]), data)[0][0, -1].numpy()
+            logits = in_torch(*map(torch.as_tensor, inputs), torch.tensor([[END, *tokens]]))[0, -1].numpy()
+            own, past = network.step(np.array([END, *tokens][-1:]), data, past)
+            assert own[0] == pytest.approx(logits, abs=1e-3)
             tokens.append(int(np.where(grammar.allowed(tokens), logits, -np.inf).argmax()))
-        assert decode_forms(network, inputs_of(examples, row), grammar, 1) == [decode(tokens)]
+        assert decode_forms(network, inputs, grammar, 1) == [decode(tokens)]
 
 
 def test_sampling_follows_its_seed_and_differs_from_the_beam(examples):
@@ -109,15 +120,14 @@ def test_sampling_follows_its_seed_and_differs_from_the_beam(examples):
     assert forms(np.random.default_rng(1)) == forms(np.random.default_rng(1)) != forms(None)
 
 
-@torch.inference_mode()
-def test_the_shipped_weights_are_small_and_read_their_input(examples):
+def test_the_shipped_weights_are_small_and_read_their_input(examples, in_torch):
     assert WEIGHTS.stat().st_size < 15e6
-    assert 1e6 < sum(weight.numel() for weight in shipped_network().parameters()) < 5e6
+    assert 1e6 < sum(weight.numel() for weight in in_torch.parameters()) < 5e6
     counts, others = variable_counts(examples), np.arange(len(examples))
     for count in set(counts):
         others[counts == count] = others[counts == count][::-1]
     mismatched = Examples(examples.patches[others], examples.summaries[others], examples.tokens)
-    assert cross_entropy(shipped_network(), examples) < 6 < 8 < cross_entropy(shipped_network(), mismatched)
+    assert cross_entropy(in_torch, examples) < 6 < 8 < cross_entropy(in_torch, mismatched)
 
 
 @pytest.fixture

@@ -1,35 +1,35 @@
 """From the network's logits to whole forms, with only the tokens that the grammar allows."""
 
 import numpy as np
-import torch
 from numpy.random import Generator
+from scipy.special import log_softmax
 
 from episode_dsl.discovery.forms import Form
+from episode_dsl.discovery.transformer.inference import Memory, TrainedNetwork
 from episode_dsl.discovery.transformer.inputs import Inputs
-from episode_dsl.discovery.transformer.network import Network
 from episode_dsl.discovery.transformer.tokens import END, LONGEST, VOCABULARY, Grammar, decode
 
 TEMPERATURE = 0.7
 
 
-@torch.inference_mode()
 def decode_forms(
-    network: Network, inputs: Inputs, grammar: Grammar, width: int, random: Generator | None = None
+    network: TrainedNetwork, inputs: Inputs, grammar: Grammar, width: int, random: Generator | None = None
 ) -> list[Form]:
     """Up to `width` forms for one example, the likeliest first.
 
     This is beam search, and so greedy decoding at a width of one. Given random numbers it is beam sampling:
     the beam is drawn without replacement, instead of being the likeliest continuations.
     """
-    data = network.encode(*map(torch.as_tensor, inputs))
+    data = network.encode(inputs)
     prefixes: list[list[int]] = [[]]
     likelihoods = np.zeros(1)
-    last, past = torch.tensor([[END]]), None
+    tokens = np.array([END])
+    past: list[Memory] = []
     finished: dict[Form, float] = {}
     for _ in range(LONGEST):
-        logits, past = network.decode(last, data, past)
-        forbidden = torch.as_tensor(~np.array([grammar.allowed(prefix) for prefix in prefixes]))
-        following = logits[:, 0].masked_fill(forbidden, -torch.inf).log_softmax(dim=-1).numpy()
+        logits, past = network.step(tokens, data, past)
+        allowed = np.array([grammar.allowed(prefix) for prefix in prefixes])
+        following = log_softmax(np.where(allowed, logits, -np.inf), axis=1)
         extended = (likelihoods[:, None] + following).ravel()
         keys = extended if random is None else extended / TEMPERATURE + random.gumbel(size=len(extended))
         kept = np.argpartition(-keys, min(width, len(keys) - 1))[:width]
@@ -45,5 +45,5 @@ def decode_forms(
             break
         parents, tokens, likelihoods = parents[going], tokens[going], extended[kept[going]]
         prefixes = [[*prefixes[p], token] for p, token in zip(parents.tolist(), tokens.tolist(), strict=True)]
-        last, past = torch.as_tensor(tokens[:, None]), [(k[parents], v[parents]) for k, v in past]
+        past = [(k[parents], v[parents]) for k, v in past]
     return sorted(finished, key=finished.__getitem__, reverse=True)[:width]

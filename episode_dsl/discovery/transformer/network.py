@@ -1,19 +1,12 @@
-"""The embedder and the encoder-decoder transformer."""
-
-from pathlib import Path
+"""The embedder and the encoder-decoder transformer, as they are trained."""
 
 import torch
-from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
+from episode_dsl.discovery.transformer.inference import DECODER_LAYERS, ENCODER_LAYERS, HEADS, HIDDEN, WIDTH
 from episode_dsl.discovery.transformer.inputs import PATCH_WIDTH, PATCHES, SUMMARY_WIDTH
 from episode_dsl.discovery.transformer.tokens import LONGEST, VOCABULARY
-
-WIDTH, HEADS, HIDDEN = 128, 4, 384
-ENCODER_LAYERS, DECODER_LAYERS = 3, 3
-
-Memory = tuple[Tensor, Tensor]  # the keys and values that one attention reads
 
 
 class Attention(nn.Module):
@@ -24,14 +17,11 @@ class Attention(nn.Module):
         self.out = nn.Linear(WIDTH, WIDTH, bias=False)
         nn.init.zeros_(self.out.weight)
 
-    def memory(self, source: Tensor) -> Memory:
-        keys, values = self.key_and_value(source).chunk(2, dim=-1)
-        return _heads(keys), _heads(values)
-
-    def forward(self, stream: Tensor, memory: Memory, causal: bool = False) -> Tensor:
-        # Sequences that share a memory, as a beam does, are read as one long row of queries.
-        queries = _heads(self.query(stream).reshape(len(memory[0]), -1, WIDTH))
-        read = functional.scaled_dot_product_attention(queries, *memory, is_causal=causal)
+    def forward(self, stream: Tensor, source: Tensor, causal: bool = False) -> Tensor:
+        queries, keys, values = map(
+            _heads, (self.query(stream), *self.key_and_value(source).chunk(2, dim=-1))
+        )
+        read = functional.scaled_dot_product_attention(queries, keys, values, is_causal=causal)
         result: Tensor = self.out(read.transpose(1, 2).reshape(stream.shape))
         return result
 
@@ -43,7 +33,7 @@ class EncoderLayer(nn.Module):
 
     def forward(self, stream: Tensor) -> Tensor:
         normal = _normal(stream)
-        stream = stream + self.attention(normal, self.attention.memory(normal))
+        stream = stream + self.attention(normal, normal)
         result: Tensor = stream + self.feed_forward(_normal(stream))
         return result
 
@@ -53,14 +43,12 @@ class DecoderLayer(nn.Module):
         super().__init__()
         self.attention, self.reading, self.feed_forward = Attention(), Attention(), _feed_forward(WIDTH)
 
-    def forward(self, stream: Tensor, data: Memory, past: Memory | None) -> tuple[Tensor, Memory]:
+    def forward(self, stream: Tensor, data: Tensor) -> Tensor:
         normal = _normal(stream)
-        keys, values = self.attention.memory(normal)
-        if past is not None:
-            keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
-        stream = stream + self.attention(normal, (keys, values), causal=past is None)
+        stream = stream + self.attention(normal, normal, causal=True)
         stream = stream + self.reading(_normal(stream), data)
-        return stream + self.feed_forward(_normal(stream)), (keys, values)
+        result: Tensor = stream + self.feed_forward(_normal(stream))
+        return result
 
 
 class Network(nn.Module):
@@ -74,35 +62,18 @@ class Network(nn.Module):
         self.decoder = nn.ModuleList(DecoderLayer() for _ in range(DECODER_LAYERS))
         self.head = nn.Linear(WIDTH, VOCABULARY)
 
-    def encode(self, patches: Tensor, summaries: Tensor) -> list[Memory]:
-        """What each decoder layer reads of the data."""
+    def forward(self, patches: Tensor, summaries: Tensor, tokens: Tensor) -> Tensor:
+        """The logits after each token."""
         summary = self.embed_summary(summaries)[:, None]
-        stream = torch.cat([summary, self.embed_patch(patches) + self.patch_places + summary / 2], dim=1)
+        data = torch.cat([summary, self.embed_patch(patches) + self.patch_places + summary / 2], dim=1)
         for layer in self.encoder:
-            stream = layer(stream)
-        stream = _normal(stream)
-        return [layer.reading.memory(stream) for layer in self.decoder if isinstance(layer, DecoderLayer)]
-
-    def decode(
-        self, tokens: Tensor, data: list[Memory], past: list[Memory] | None = None
-    ) -> tuple[Tensor, list[Memory]]:
-        """The logits after each token. With the past of an earlier call, `tokens` is just the one that follows."""
-        done = 0 if past is None else past[0][0].shape[2]
-        stream = (
-            functional.embedding(tokens, self.token_vectors)
-            + self.token_places[done : done + tokens.shape[1]]
-        )
-        present = []
-        for depth, layer in enumerate(self.decoder):
-            stream, memory = layer(stream, data[depth], None if past is None else past[depth])
-            present.append(memory)
-        return self.head(_normal(stream)), present
-
-
-def load_network(path: Path) -> Network:
-    network = Network()
-    network.load_state_dict(load_file(path))
-    return network.eval()
+            data = layer(data)
+        data = _normal(data)
+        stream = functional.embedding(tokens, self.token_vectors) + self.token_places[: tokens.shape[1]]
+        for layer in self.decoder:
+            stream = layer(stream, data)
+        logits: Tensor = self.head(_normal(stream))
+        return logits
 
 
 def _feed_forward(inputs: int) -> nn.Module:

@@ -9,8 +9,8 @@ from episode_dsl.discovery.forms import Form, renumbered
 from episode_dsl.discovery.mesh import Mesh
 from episode_dsl.discovery.observations import MOST_STATES
 from episode_dsl.discovery.transformer.decoding import decode_forms
+from episode_dsl.discovery.transformer.inference import TrainedNetwork
 from episode_dsl.discovery.transformer.inputs import describe
-from episode_dsl.discovery.transformer.network import Network, load_network
 from episode_dsl.discovery.transformer.tokens import Grammar
 
 WEIGHTS = Path(__file__).with_name("weights.safetensors")
@@ -19,8 +19,8 @@ MOST_TRAJECTORIES = 5  # as in training
 
 
 @cache
-def shipped_network() -> Network:
-    return load_network(WEIGHTS)
+def shipped_network() -> TrainedNetwork:
+    return TrainedNetwork.load(WEIGHTS)
 
 
 def propose(mesh: Mesh, decoding: str, seed: int) -> list[list[Form]]:

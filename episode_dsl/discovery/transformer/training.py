@@ -100,8 +100,7 @@ def cross_entropy(network: Network, examples: Examples) -> Tensor:
         part = examples[rows]
         wanted = torch.as_tensor(part.tokens[:, : lengths[rows].max()], device=device)
         given = functional.pad(wanted[:, :-1].clamp(min=END), (1, 0), value=END)
-        data = network.encode(*(torch.as_tensor(a, device=device) for a in (part.patches, part.summaries)))
-        logits, _ = network.decode(given, data)
+        logits = network(*(torch.as_tensor(a, device=device) for a in (part.patches, part.summaries)), given)
         total = total + functional.cross_entropy(
             logits.flatten(0, 1), wanted.flatten(), ignore_index=PADDING, reduction="sum"
         )
