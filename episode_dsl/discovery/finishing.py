@@ -13,9 +13,9 @@ from episode_dsl.discovery.refinement import Fit, Stages, refine
 from episode_dsl.discovery.simulation import simulate
 
 FINISHING: Stages = ((0.3, 1), (20, 6), (200, 4))
-FINALISTS, MOST_TRIED = 5, 10
+FINALISTS, MOST_TRIED = 4, 8
 SIMULATED, PROBES = 12, 12  # fitted trajectories, and other starts
-SIMULATED_NODES = 1000
+SIMULATED_NODES, LONG_MESH = 1000, 1600
 STEP_BUDGET, TOLERANCE = 150, 1e-5  # the budget grows by two steps for each node of a trajectory
 STRAYING = 0.02  # as a share of the states' variance
 EXPLOSION_PRICE = 12
@@ -42,7 +42,8 @@ def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
             finalists.append(finalist)
             least_error = min(least_error, _error(mesh, final.path))
             followed = [each.fit for each in finalists if each.error < least_error + STRAYING]
-        if len(finalists) >= FINALISTS and followed:
+        # A long mesh is slow to simulate, and seldom leaves the winner in doubt.
+        if len(finalists) >= (FINALISTS if mesh.guess.size < LONG_MESH else 2) and followed:
             break
     if not finalists:
         return []

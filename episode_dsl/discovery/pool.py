@@ -21,8 +21,8 @@ FIRST_FIRMNESS, LATER_FIRMNESS = 0.05, 2.0
 LATER_SYSTEMS = 12
 # The first systems are chosen with several weights on fit against simplicity: so many for each weight.
 FIRST_SYSTEMS = {2.0: 8, 0.8: 4, 6.0: 4, 0.1: 1}
-WORK, FEWEST_ROUNDS, MOST_ROUNDS = 4200, 2, 9  # counted, not timed, so that a result repeats
-EXACT = 1e-5
+WORK, FEWEST_ROUNDS, MOST_ROUNDS = 3600, 2, 9  # counted, not timed, so that a result repeats
+EXACT, NOISE = 1e-5, 1.5  # losses
 POLISHED, REMEMBERED = 20, 120
 
 
@@ -45,9 +45,15 @@ class Pool:
         """Every system that could be fitted, the best first."""
         self.start()
         work = self.mesh.states * (len(self.mesh.times) + 60)
-        for _ in range(int(np.clip(WORK // work, FEWEST_ROUNDS, MOST_ROUNDS))):
+        rounds = int(np.clip(WORK // work, FEWEST_ROUNDS, MOST_ROUNDS))
+        for _ in range(rounds):
             self.grow()
-            if any(best.loss < EXACT and best.system.forms in self._grown for best in self.ranked()[:1]):
+            # Where rounds are dear, a best system that fits to within the noise and resists change is enough.
+            if any(
+                best.system.forms in self._grown
+                and (best.loss < EXACT or (rounds < 5 and 0.5 < best.loss < NOISE))
+                for best in self.ranked()[:1]
+            ):
                 break
         return self.ranked()
 
