@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
+from numpy.typing import NDArray
 
 from episode_dsl.discovery.mesh import Mesh
 from episode_dsl.discovery.observations import Array
@@ -18,7 +19,9 @@ SIMULATED, PROBES = 12, 12  # fitted trajectories, and other starts
 SIMULATED_NODES, LONG_MESH = 1000, 1600
 STEP_BUDGET, TOLERANCE = 150, 1e-5  # the budget grows by two steps for each node of a trajectory
 STRAYING = 0.02  # as a share of the states' variance
-EXPLOSION_PRICE = 12
+EXPLODED, EXPLOSION_PRICE = 100, 12  # the first in standard deviations of a state
+# All finalists share this budget. An evaluation of the rates costs as much as a few terms more than it has.
+MOST_TERM_EVALUATIONS, STEP_OVERHEAD = 80_000, 5
 
 
 @dataclass(frozen=True)
@@ -32,18 +35,21 @@ def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
     """The first few of the fits that can be simulated, refitted on this mesh and ranked again."""
     finalists: list[_Finalist] = []
     least_error = np.inf
+    effort: Counter[str] = Counter()
     followed: list[Fit] = []
     for fit in islice(
         (fit for fit in fits if not any(_extends(fit, other) for other in followed)), MOST_TRIED
     ):
         if (final := refine(mesh, fit.system, mesh.guess, FINISHING)) and (
-            finalist := _simulated(mesh, final)
+            finalist := _simulated(mesh, final, effort)
         ):
             finalists.append(finalist)
             least_error = min(least_error, _error(mesh, final.path))
             followed = [each.fit for each in finalists if each.error < least_error + STRAYING]
         # A long mesh is slow to simulate, and seldom leaves the winner in doubt.
         if len(finalists) >= (FINALISTS if mesh.guess.size < LONG_MESH else 2) and followed:
+            break
+        if finalists and effort["terms"] > MOST_TERM_EVALUATIONS:
             break
     if not finalists:
         return []
@@ -63,7 +69,7 @@ def _extends(fit: Fit, better: Fit) -> bool:
     return len(better.system.constants) > 0 and all(Counter(own) >= Counter(other) for own, other in pairs)
 
 
-def _simulated(mesh: Mesh, fit: Fit) -> _Finalist | None:
+def _simulated(mesh: Mesh, fit: Fit, effort: Counter[str]) -> _Finalist | None:
     firsts = mesh.firsts[:SIMULATED]
     lasts = np.r_[mesh.firsts[1:], len(mesh.times)][:SIMULATED] - 1
     lasts = np.minimum(lasts, firsts + SIMULATED_NODES)
@@ -73,8 +79,18 @@ def _simulated(mesh: Mesh, fit: Fit) -> _Finalist | None:
     near = fit.path[np.linspace(0, lasts[0], PROBES).astype(int)]
     others = near * np.random.default_rng(0).uniform(0.5, 1.5, near.shape)
     runs = np.r_[np.arange(len(firsts)), np.zeros(PROBES, int)]
+    centre = fit.path.mean(axis=0)
+
+    def is_bounded(states: Array) -> NDArray[np.bool_]:
+        return np.asarray((np.abs(states - centre) < EXPLODED * mesh.spread).all(axis=-1))
+
+    def rates(times: Array, states: Array, features: Array) -> Array:
+        effort["terms"] += STEP_OVERHEAD + sum(map(len, fit.system.forms))
+        # What has exploded stands still, so that it takes no more steps.
+        return np.where(is_bounded(states)[:, None], fit.system.rates(times, states, features), 0)
+
     states = simulate(
-        fit.system.rates,
+        rates,
         np.concatenate([fit.path[firsts], others]),
         mesh.times[nodes[runs]],
         mesh.inputs[firsts[runs], 1:],
@@ -82,12 +98,11 @@ def _simulated(mesh: Mesh, fit: Fit) -> _Finalist | None:
         tolerance=TOLERANCE,
     )
     own, probed = states[: len(firsts)], states[len(firsts) :]
-    if not np.isfinite(own).all():
+    if not is_bounded(own).all():
         return None
     path = fit.path.copy()
     path[nodes] = own
-    bounded = (np.abs(probed - near[:, None]) < 100 * mesh.spread).all(axis=(1, 2))
-    return _Finalist(fit, _error(mesh, path), float(1 - bounded.mean()))
+    return _Finalist(fit, _error(mesh, path), float(1 - is_bounded(probed).all(axis=1).mean()))
 
 
 def _error(mesh: Mesh, path: Array) -> float:
