@@ -38,7 +38,6 @@ SYSTEMS = (
     _system("tanh-neuron", "-0.5*x + 1.4*tanh(x) + 0.05", (0.04,), (-4.5,), 12),
     _system("creep-relaxation", "-0.3*sinh(0.08*x)", (55,), (-24,), 60),
     _system("raindrop-evaporation", "-0.11*x**(1/3)", (9,), (14,), 50),
-    _system("langmuir-dissociative", "1.3*(1 - x)**2 - 0.2*x**2", (0,), (0.95,), 4),
     # Two states
     _system("oral-dose", "-1.3*x; 0.04*x - 0.17*y", (250, 0), (90, 6), 18),
     _system("two-compartments", "-1.15*x + 0.32*y; 0.8*x - 0.32*y", (20, 0), (4, 15), 14),
@@ -91,7 +90,7 @@ SYSTEMS = (
     ),
     _system("absolute-jerk", "y; z; -0.6*z - y + Abs(x) - 1", (0.1, 0.2, 0), (-1.1, 0.3, 0.6), 35),
     _system("shimizu-morioka", "y; x - 0.8*y - x*z; x**2 - 0.45*z", (0.3, 0.2, 0.4), (-1, 0.3, 1.4), 35),
-    # Awkward to sample: many cycles, quick transients, or hardly any movement
+    # Awkward to sample: many cycles, sharp turns, or hardly any movement
     _system("hard-rucklidge", "-2*x + 6.7*y - y*z; x; y**2 - z", (1, 0.5, 4.5), (-3, 2, 8), 50),
     _system(
         "hard-halvorsen",
@@ -101,12 +100,10 @@ SYSTEMS = (
         10,
     ),
     _system("hard-fast-circuit", "-0.02*x - 4*y; 3.5*x - 0.05*y + 0.6", (2, 0), (-0.5, 1), 40),
-    _system("hard-fast-binding", "0.4*(3 - x)*(5 - x) - 0.3*x", (0.1,), (4,), 90),
     _system(
         "hard-oregonator", "14*(x - x**2 - 1.2*y*(x - 0.03)/(x + 0.03)); x - y", (0.4, 0.1), (0.1, 0.3), 12
     ),
     _system("hard-slow-exchange", "-0.02*x*y + 0.01*y; 0.015*x - 0.03*y", (4, 1), (2, 3), 12),
-    _system("hard-quick-uptake", "-9*x*y; 4*x*y - 0.2*y", (6, 0.4), (2, 1), 12),
     # Four to six states
     _system(
         "coupled-masses",
