@@ -17,7 +17,6 @@ from episode_dsl.certificate.challenger import (
 from episode_dsl.certificate.challenger_errors import Scoring, folds_of
 from episode_dsl.certificate.entries import counterexample_entry, subject_entry
 from episode_dsl.certificate.issuing import Statistics
-from episode_dsl.checker.finding import Counterexample
 from episode_dsl.discovery.challenger.simulator import Simulator
 from episode_dsl.discovery.challenger.survey import Extent, survey_output
 from episode_dsl.discovery.challenger.training import Failure, Fitted, fit_folds
@@ -109,14 +108,11 @@ def _claim(claim: tree.Claim, spec: tree.Spec, simulator: Simulator, *, pictured
             simulations=counts,
             gap=trial.gap,
         )
-    example = Counterexample(
-        found.features, found.time, found.value, found.other, found.other_value, found.lacks
-    )
     return TriedClaim(
         name=claim.name,
         verdict="refuted",
         simulations=counts,
-        counterexample=counterexample_entry(spec, example),
+        counterexample=counterexample_entry(spec, found),
         detail=found.detail,
         # One curve says nothing of a trend.
         curve=_curve(claim, found, simulator) if pictured and not found.other else None,

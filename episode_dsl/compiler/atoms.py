@@ -9,7 +9,7 @@ from episode_dsl.language import tree
 from episode_dsl.language.walking import walk
 
 _MIRRORED: dict[str, tree.Relation] = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
-_NEGATED: dict[str, tree.Relation] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
+NEGATED: dict[str, tree.Relation] = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "=": "!=", "!=": "="}
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ def conjuncts(condition: tree.Condition | None) -> Iterator[tree.Condition]:
             if not isinstance(high, tree.Infinity):
                 yield tree.Compare(operand, "<=", high)
         case tree.Not(tree.Compare(left, relation, right)):
-            yield from conjuncts(tree.Compare(left, _NEGATED[relation], right))
+            yield from conjuncts(tree.Compare(left, NEGATED[relation], right))
         case tree.Compare(left, relation, right) if as_given(left) and not isinstance(right, tree.Number):
             yield tree.Compare(right, _MIRRORED[relation], left)
         case _:

@@ -56,10 +56,10 @@ class Editor:
         edited: set[Form] = set()
         for _ in range(rounds):
             waiting = by_turns((e for e in equations.values() if e.form not in edited), score)
-            found = []
+            found: list[Equation] = []
             for equation in waiting[:EDITED_AT_ONCE]:
                 edited.add(equation.form)
-                found += [e for e in self._neighbours(equation) if e.misfit < np.inf]
+                found += self._neighbours(equation)
             for equation in self._screen.with_best_polished(found, score, POLISHED):
                 known = equations.get(equation.form)
                 if known is None or equation.misfit < known.misfit:

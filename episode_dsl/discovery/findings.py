@@ -1,21 +1,16 @@
 """The equations found for a table, and how closely their solution follows it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from episode_dsl.discovery.candidates import Candidate
 from episode_dsl.discovery.observations import Array
 from episode_dsl.discovery.reading.trajectories import Reading
 from episode_dsl.discovery.solutions import fit_starts, solutions
 from episode_dsl.discovery.systems import System
-
-if TYPE_CHECKING:
-    from episode_dsl.discovery.candidates import Candidate
 
 POOR_R2 = 0.9
 POOR_HELD_OUT_ERROR = (1 - POOR_R2) ** 0.5
@@ -53,7 +48,7 @@ class Findings:
         """The winner's, with those of the trajectories that the search had no room for."""
         starts, trajectories = self.best.starts.copy(), self.reading.observations.trajectories
         if len(others := np.flatnonzero(np.isnan(starts).any(axis=1))):
-            spread = np.nanstd(np.concatenate([trajectory.states for trajectory in trajectories]), axis=0)
+            spread = np.nanstd(self._observed, axis=0)
             starts[others] = fit_starts(self.best.system, [trajectories[k] for k in others], spread)
         return starts
 
@@ -84,6 +79,10 @@ class Findings:
         return found
 
     @cached_property
+    def _observed(self) -> Array:
+        return np.concatenate([each.states for each in self.reading.observations.trajectories])
+
+    @cached_property
     def _fits(self) -> list[Fit]:
         """All roundings are simulated at once, which takes hardly longer than one."""
         exact = self.best.system
@@ -96,7 +95,7 @@ class Findings:
         return list(map(self._fit, _DIGITS, systems, simulated))
 
     def _fit(self, digits: int, system: System, simulated: Array) -> Fit:
-        observed = np.concatenate([each.states for each in self.reading.observations.trajectories])
+        observed = self._observed
         measured, size = np.isfinite(observed), np.nanmax(np.abs(observed), axis=0)
         with np.errstate(over="ignore"):
             squares = np.mean(((simulated - observed) / size) ** 2, axis=0, where=measured)

@@ -35,21 +35,23 @@ def finish(mesh: Mesh, fits: list[Fit]) -> list[Fit]:
     """The first few of the fits that can be simulated, refitted on this mesh and ranked again."""
     finalists: list[_Finalist] = []
     least_error = np.inf
-    effort: Counter[str] = Counter()
+    effort = 0
     followed: list[Fit] = []
     for fit in islice(
         (fit for fit in fits if not any(_extends(fit, other) for other in followed)), MOST_TRIED
     ):
-        if (final := refine(mesh, fit.system, mesh.guess, FINISHING)) and (
-            finalist := _simulated(mesh, final, effort)
-        ):
+        if (final := refine(mesh, fit.system, mesh.guess, FINISHING)) is None:
+            continue
+        finalist, evaluations = _simulated(mesh, final)
+        effort += evaluations * (STEP_OVERHEAD + sum(map(len, fit.system.forms)))
+        if finalist:
             finalists.append(finalist)
             least_error = min(least_error, _error(mesh, final.path))
             followed = [each.fit for each in finalists if each.error < least_error + STRAYING]
         # A long mesh is slow to simulate, and seldom leaves the winner in doubt.
         if len(finalists) >= (FINALISTS if mesh.guess.size < LONG_MESH else 2) and followed:
             break
-        if finalists and effort["terms"] > MOST_TERM_EVALUATIONS:
+        if finalists and effort > MOST_TERM_EVALUATIONS:
             break
     if not finalists:
         return []
@@ -69,7 +71,8 @@ def _extends(fit: Fit, better: Fit) -> bool:
     return len(better.system.constants) > 0 and all(Counter(own) >= Counter(other) for own, other in pairs)
 
 
-def _simulated(mesh: Mesh, fit: Fit, effort: Counter[str]) -> _Finalist | None:
+def _simulated(mesh: Mesh, fit: Fit) -> tuple[_Finalist | None, int]:
+    """The finalist, unless it is cut off, and how often the rates were evaluated."""
     firsts = mesh.firsts[:SIMULATED]
     lasts = np.r_[mesh.firsts[1:], len(mesh.times)][:SIMULATED] - 1
     lasts = np.minimum(lasts, firsts + SIMULATED_NODES)
@@ -79,13 +82,14 @@ def _simulated(mesh: Mesh, fit: Fit, effort: Counter[str]) -> _Finalist | None:
     near = fit.path[np.linspace(0, lasts[0], PROBES).astype(int)]
     others = near * np.random.default_rng(0).uniform(0.5, 1.5, near.shape)
     runs = np.r_[np.arange(len(firsts)), np.zeros(PROBES, int)]
-    centre = fit.path.mean(axis=0)
+    centre, evaluations = fit.path.mean(axis=0), 0
 
     def is_bounded(states: Array) -> NDArray[np.bool_]:
         return np.asarray((np.abs(states - centre) < EXPLODED * mesh.spread).all(axis=-1))
 
     def rates(times: Array, states: Array, features: Array) -> Array:
-        effort["terms"] += STEP_OVERHEAD + sum(map(len, fit.system.forms))
+        nonlocal evaluations
+        evaluations += 1
         # What has exploded stands still, so that it takes no more steps.
         return np.where(is_bounded(states)[:, None], fit.system.rates(times, states, features), 0)
 
@@ -99,10 +103,10 @@ def _simulated(mesh: Mesh, fit: Fit, effort: Counter[str]) -> _Finalist | None:
     )
     own, probed = states[: len(firsts)], states[len(firsts) :]
     if not is_bounded(own).all():
-        return None
+        return None, evaluations
     path = fit.path.copy()
     path[nodes] = own
-    return _Finalist(fit, _error(mesh, path), float(1 - is_bounded(probed).all(axis=1).mean()))
+    return _Finalist(fit, _error(mesh, path), float(1 - is_bounded(probed).all(axis=1).mean())), evaluations
 
 
 def _error(mesh: Mesh, path: Array) -> float:

@@ -9,6 +9,7 @@ from lark import Token
 
 from episode_dsl.language.diagnostics import did_you_mean, error
 from episode_dsl.language.limits import MAX_EQUATION_CHARACTERS
+from episode_dsl.language.loading import read_source
 from episode_dsl.language.parsing import Passage
 from episode_dsl.language.syntax import Locator, Problems, Syntax
 from episode_dsl.language.text_form import join_lines
@@ -26,19 +27,8 @@ class EquationsFile:
 
 
 def load_equations(path: Path) -> EquationsFile:
-    try:
-        with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_EQUATION_CHARACTERS + 1)
-    except UnicodeDecodeError:
-        raise error(
-            f"the equations file `{path}` is not UTF-8 text", help="save it with the encoding UTF-8"
-        ) from None
-    except OSError as failure:
-        raise error(
-            f"cannot read the equations file `{path}`: {failure.strerror}",
-            help="the challenger is `auto`, or the path of a file of equations",
-        ) from None
-    return parse_equations(text, str(path))
+    advice = "the challenger is `auto`, or the path of a file of equations"
+    return parse_equations(read_source(path, "equations file", MAX_EQUATION_CHARACTERS, advice), str(path))
 
 
 def parse_equations(text: str, file: str) -> EquationsFile:

@@ -15,15 +15,22 @@ from episode_dsl.language.tree import Claim, Source, Spec, Verb
 from episode_dsl.language.wording import Wording
 
 
-def load_spec(path: Path) -> Spec:
-    """A file that ends in .yaml or .yml is YAML, and any other is the text form."""
+def read_source(path: Path, kind: str, limit: int, if_unreadable: str) -> str:
+    """At most one character past the limit, which is enough to refuse the file."""
     try:
         with path.open(encoding="utf-8-sig") as stream:
-            text = stream.read(MAX_SPEC_CHARACTERS + 1)
+            return stream.read(limit + 1)
     except UnicodeDecodeError:
-        raise error(f"the spec `{path}` is not UTF-8 text", help="save it with the encoding UTF-8") from None
+        raise error(
+            f"the {kind} `{path}` is not UTF-8 text", help="save it with the encoding UTF-8"
+        ) from None
     except OSError as failure:
-        raise error(f"cannot read the spec `{path}`: {failure.strerror}", help="check the path") from None
+        raise error(f"cannot read the {kind} `{path}`: {failure.strerror}", help=if_unreadable) from None
+
+
+def load_spec(path: Path) -> Spec:
+    """A file that ends in .yaml or .yml is YAML, and any other is the text form."""
+    text = read_source(path, "spec", MAX_SPEC_CHARACTERS, "check the path")
     is_yaml = path.suffix.lower() in (".yaml", ".yml")
     return parse_spec(text, syntax="yaml" if is_yaml else "episode", file=str(path), folder=path.parent)
 

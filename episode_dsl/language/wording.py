@@ -6,8 +6,14 @@ from episode_dsl.language import tree
 from episode_dsl.language.literals import render_name, render_number, render_text
 from episode_dsl.language.shapes import render_patterns
 
+MOST_MOTIFS_SHOWN = 12
+
 _OR, _AND, _NOT, _COMPARISON, _SUM, _PRODUCT, _SIGN, _POWER, _ATOM = range(9)
 _PRECEDENCE = {"+": _SUM, "-": _SUM, "*": _PRODUCT, "/": _PRODUCT, "^": _POWER}
+
+
+def composition_text(motifs: tree.Motifs) -> str:
+    return f"({', '.join(motifs[:MOST_MOTIFS_SHOWN])}{', ...' * (len(motifs) > MOST_MOTIFS_SHOWN)})"
 
 
 def render_range(extent: tree.Range) -> str:

@@ -5,20 +5,19 @@ from dataclasses import dataclass
 
 from episode_dsl.certificate.challenger import (
     ChallengerEntry,
-    CompositionShare,
     PropertyRange,
     SurveyedOutput,
     TriedClaim,
 )
 from episode_dsl.certificate.document import Certificate, ClaimEntry
 from episode_dsl.data.wording import counted
+from episode_dsl.language.wording import composition_text
 from episode_dsl.report import phrases
 
 CAVEAT = (
     "Simulation can refute a claim and cannot establish one. The challenger has no bearing on the verdict."
 )
 MOST_COMPOSITIONS = 8
-MOST_MOTIFS = 12
 
 
 @dataclass(frozen=True)
@@ -135,7 +134,8 @@ def shape_rows(certificate: Certificate, output: SurveyedOutput) -> list[Row]:
         details = (f"as for {phrases.subject_text(certificate, share.example or {})}",) * (share is example)
         own = f"{percent(share.subjects)}, {admission}" if share.subjects else percent(0)
         verdict = "refuted" if share.subjects and share.admitted is False else ""
-        rows.append(Row(_composition(share), percent(share.model_subjects), own, details, verdict))
+        shape = composition_text(share.composition) if share.composition else "unreadable"
+        rows.append(Row(shape, percent(share.model_subjects), own, details, verdict))
     if rest := [share for share in output.compositions if share not in shown]:
         rows.append(
             Row(counted(len(rest), "rarer composition"), percent(0), percent(sum(s.subjects for s in rest)))
@@ -158,12 +158,3 @@ def property_rows(output: SurveyedOutput) -> list[Row]:
         Row(each.name, text(each.model, each.unit), text(each.challenger, each.unit))
         for each in output.properties
     ]
-
-
-def _composition(share: CompositionShare) -> str:
-    motifs = share.composition
-    return (
-        f"({', '.join(motifs[:MOST_MOTIFS])}{', ...' * (len(motifs) > MOST_MOTIFS)})"
-        if motifs
-        else "unreadable"
-    )

@@ -1,19 +1,15 @@
 """Discovered equations for programs."""
 
-from __future__ import annotations
-
 import builtins
 from keyword import iskeyword
 from math import isfinite
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sympy
 
+from episode_dsl.discovery.candidates import Candidate
 from episode_dsl.discovery.findings import Findings
 from episode_dsl.discovery.observations import Observations
-
-if TYPE_CHECKING:
-    from episode_dsl.discovery.candidates import Candidate
 
 FORMAT_VERSION = 1
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from episode_dsl.compiler.atoms import NEGATED
 from episode_dsl.discovery.challenger import bounds
 from episode_dsl.discovery.challenger.bounds import UNKNOWN, Bounds
 from episode_dsl.discovery.challenger.simulator import Readings, Simulator
@@ -16,7 +17,6 @@ from episode_dsl.language import tree
 from episode_dsl.quantities.sample import Sample, moved
 
 FAILS, OPEN, HOLDS = 0, 1, 2
-_OPPOSITES: dict[str, tree.Relation] = {"<": ">=", "<=": ">", "=": "!=", "!=": "=", ">=": "<", ">": "<="}
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Judge:
                 return _joined(parts, every=isinstance(condition, tree.And) != negated)
             case tree.Compare(left, relation, right):
                 truth = compare(
-                    self.evaluate(left), _OPPOSITES[relation] if negated else relation, self.evaluate(right)
+                    self.evaluate(left), NEGATED[relation] if negated else relation, self.evaluate(right)
                 )
             case tree.InRange(operand, low, high):
                 above = compare(self.evaluate(operand), "<" if negated else ">=", self.evaluate(low))

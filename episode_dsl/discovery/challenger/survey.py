@@ -10,9 +10,9 @@ from episode_dsl.discovery.challenger import trials
 from episode_dsl.discovery.challenger.drawing import DRAWS, draw_pool, first_distinct, taken
 from episode_dsl.discovery.challenger.judging import Judge
 from episode_dsl.discovery.challenger.simulator import Simulator
-from episode_dsl.discovery.challenger.violations import MOST_MOTIFS_SHOWN, subject_at
+from episode_dsl.discovery.challenger.violations import subject_at
 from episode_dsl.language import tree
-from episode_dsl.language.wording import Wording
+from episode_dsl.language.wording import MOST_MOTIFS_SHOWN, Wording
 from episode_dsl.model.fitted import Model
 from episode_dsl.quantities.sample import Sample, evaluate, in_domain
 

@@ -5,34 +5,23 @@ from math import inf
 
 import numpy as np
 
+from episode_dsl.checker.finding import Counterexample
 from episode_dsl.discovery.challenger.bounds import Bounds
 from episode_dsl.discovery.challenger.judging import FAILS, Judge
 from episode_dsl.language import tree
-from episode_dsl.language.wording import Wording
-
-MOST_MOTIFS_SHOWN = 12
+from episode_dsl.language.wording import Wording, composition_text
 
 Place = tuple[int, int]
 """A subject's row, and a time's column."""
 
 
 @dataclass(frozen=True)
-class Violation:
-    features: dict[str, float | str]
-    time: float | None
-    value: float | None = None
-    other: dict[str, float | str] | None = None
-    other_value: float | None = None
-    lacks: str | None = None
+class Violation(Counterexample):
     detail: str | None = None
 
 
 def subject_at(judge: Judge, row: int) -> dict[str, float | str]:
     return {name: values[row].item() for name, values in judge.sample.features.items()}
-
-
-def composition_text(motifs: tree.Motifs) -> str:
-    return f"({', '.join(motifs[:MOST_MOTIFS_SHOWN])}{', ...' * (len(motifs) > MOST_MOTIFS_SHOWN)})"
 
 
 def describe(body: tree.Condition, judges: list[Judge], place: Place, time: float | None) -> Violation:

@@ -17,6 +17,8 @@ from episode_dsl.discovery.transformer.optimiser import Optimiser
 from episode_dsl.discovery.transformer.tokens import END
 from episode_dsl.language.diagnostics import error
 from episode_dsl.model.storage import check_writable, write_files
+from episode_dsl.training.machine import check_device
+from episode_dsl.training.parallel import Workers
 
 PEAK_RATE, WARM_UP, COOLING_SHARE = 3e-3, 60, 0.4
 TRAINING, VALIDATION = 0, 1  # separate streams of random numbers
@@ -38,10 +40,7 @@ class Schedule:
 def train(folder: Path, schedule: Schedule, device: str) -> Iterator[tuple[int, float, float]]:
     """Carry on from the folder's checkpoint, giving each round's number, loss and validation loss."""
     check_writable(folder)
-    if device != "cpu" and not (device == "cuda" and torch.cuda.is_available()):
-        raise error(
-            f"torch finds no device `{device}` on this machine", help="use `cpu`, or `cuda` with a GPU"
-        )
+    check_device(device, Workers())
     torch.manual_seed(schedule.seed)
     network = Network().to(device)
     optimiser = Optimiser(network)
